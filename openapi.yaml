@@ -1,0 +1,583 @@
+openapi: 3.0.3
+info:
+  title: nexcached
+  version: "1"
+  license: {name: Apache-2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
+  description: |
+    An LRU cache over HTTP that can fill its misses from a webhook, the loader.
+
+    Errors are RFC 9457 problems. A query parameter that an operation does not list is an error.
+    Names in capitals, such as `MAX_VALUE`, are settings: environment variables with the prefix `NEXCACHED_`.
+servers:
+  - url: http://127.0.0.1:7070
+security: [{}, {bearer: []}, {basic: []}]
+tags:
+  - {name: keys, description: One key at a time}
+  - {name: bulk, description: "Listings, purges and batches"}
+  - {name: dump, description: The whole cache as one JSON document}
+  - {name: operations, description: Probes and figures}
+
+paths:
+  /keys/{key}:
+    parameters:
+      - $ref: "#/components/parameters/Key"
+    get:
+      operationId: getKey
+      tags: [keys]
+      summary: Read a value
+      description: The entry becomes the most recently used. A miss is loaded if a loader covers the key.
+      parameters: &read-parameters
+        - $ref: "#/components/parameters/Load"
+        - name: touch
+          in: query
+          description: Give the entry this lifetime, counted from now.
+          schema: {$ref: "#/components/schemas/Lifetime"}
+        - name: If-None-Match
+          in: header
+          description: Answer 304 if the value has one of these ETags.
+          schema: {type: string}
+      responses: &read-responses
+        "200": {$ref: "#/components/responses/Value"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/Miss"}
+        "502": {$ref: "#/components/responses/LoadFailed"}
+        "504": {$ref: "#/components/responses/LoadFailed"}
+        default: {$ref: "#/components/responses/Refused"}
+    head:
+      operationId: headKey
+      tags: [keys]
+      summary: Read a value's headers
+      description: GET without the body. It loads and refreshes recency too.
+      parameters: *read-parameters
+      responses: *read-responses
+    put:
+      operationId: putKey
+      tags: [keys]
+      summary: Store a value
+      description: |
+        The entry becomes the most recently used and gets a new lifetime: `ttl`, else a positive `max-age`, else `TTL`.
+        For conditions, a stale entry counts as absent. A write that is refused or broken off changes nothing.
+      parameters:
+        - $ref: "#/components/parameters/TTL"
+        - $ref: "#/components/parameters/IfMatch"
+        - {name: If-None-Match, in: header, description: "`*` stores only if the key is absent.", schema: {type: string}}
+        - {name: Cache-Control, in: header, description: Only `max-age` is read., schema: {type: string}}
+        - {name: Content-Encoding, in: header, description: Kept and returned; the body is not decoded., schema: {type: string}}
+        - {name: Cache-Tag, in: header, description: "Comma-separated tags: up to 32, of up to 256 bytes.", schema: {type: string}}
+        - {name: Surrogate-Key, in: header, description: Space-separated tags., schema: {type: string}}
+      requestBody:
+        description: Any bytes, up to `MAX_VALUE`. The type defaults to `application/octet-stream`.
+        content:
+          "*/*":
+            schema: {type: string, format: binary}
+      responses:
+        "201":
+          description: The key was absent.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+        "204":
+          description: A value was replaced.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+        "412": {$ref: "#/components/responses/ConditionFailed"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Refused"}
+    delete:
+      operationId: deleteKey
+      tags: [keys]
+      summary: Remove a key
+      description: A stale copy or a remembered 404 goes too, and a load of the key that is under way will not be stored.
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+      responses:
+        "204": {description: "The key is absent now, whether or not it was before."}
+        "412": {$ref: "#/components/responses/ConditionFailed"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /incr/{key}:
+    parameters:
+      - $ref: "#/components/parameters/Key"
+    post:
+      operationId: increment
+      tags: [keys]
+      summary: Add to a counter, atomically
+      description: An absent key counts from 0. `ttl` applies only when the counter is created.
+      parameters:
+        - {name: by, in: query, description: May be negative., schema: {type: integer, format: int64, default: 1}}
+        - $ref: "#/components/parameters/TTL"
+      responses:
+        "200":
+          description: The new count.
+          content:
+            text/plain:
+              schema: {type: string, pattern: "^-?[0-9]+$", example: "42"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /keys:
+    get:
+      operationId: listKeys
+      tags: [bulk]
+      summary: List keys, a page at a time
+      description: |
+        Pages come in no particular order and leave recency alone. Follow `cursor` until it is absent: every key that
+        was cached from the first page to the last is on one of them.
+      parameters:
+        - $ref: "#/components/parameters/Prefix"
+        - {name: tag, in: query, description: Only entries with this tag., schema: {type: string}}
+        - {name: limit, in: query, description: Most keys on a page., schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+        - {name: cursor, in: query, description: From the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Listing"}
+        default: {$ref: "#/components/responses/Refused"}
+    delete:
+      operationId: purge
+      tags: [bulk]
+      summary: Remove by prefix, by tag, or everything
+      description: Give exactly one selector, not empty. Loads under way that it covers will not be stored.
+      parameters:
+        - $ref: "#/components/parameters/Prefix"
+        - {name: tag, in: query, description: Entries with any of these comma-separated tags., schema: {type: string}}
+        - {name: all, in: query, description: Every entry., schema: {type: boolean, enum: [true]}}
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /batch/get:
+    post:
+      operationId: batchGet
+      tags: [bulk]
+      summary: Read many keys
+      description: Misses are loaded concurrently. The reply is streamed.
+      parameters:
+        - $ref: "#/components/parameters/Load"
+      requestBody: {$ref: "#/components/requestBodies/Keys"}
+      responses:
+        "200":
+          description: Each key is in one of the three lists.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/BatchResult"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Refused"}
+  /batch/put:
+    post:
+      operationId: batchPut
+      tags: [bulk]
+      summary: Store many entries
+      description: If an entry is bad, none is stored, and the problem gives its index.
+      requestBody:
+        required: true
+        description: Up to `MAX_VALUE` bytes, read as JSON under any `Content-Type`.
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [entries]
+              properties:
+                entries: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Entry"}}
+      responses:
+        "200":
+          description: All were stored.
+          content:
+            application/json:
+              schema: {type: object, required: [stored], properties: {stored: {$ref: "#/components/schemas/Count"}}}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Refused"}
+  /batch/delete:
+    post:
+      operationId: batchDelete
+      tags: [bulk]
+      summary: Remove many keys
+      requestBody: {$ref: "#/components/requestBodies/Keys"}
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /dump:
+    get:
+      operationId: exportDump
+      tags: [dump]
+      summary: Stream the cache out
+      responses:
+        "200":
+          description: One entry a line, from the most recently used down. In fleet mode there is no order, and a key may repeat.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Dump"}
+        default: {$ref: "#/components/responses/Refused"}
+    put:
+      operationId: importDump
+      tags: [dump]
+      summary: Stream a dump in
+      description: |
+        Entries join as the least recently used. One is skipped if it has expired, its key is present, or there is no
+        free room for it. If the stream turns out bad, the entries before the fault are kept.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf: [{$ref: "#/components/schemas/Dump"}, {$ref: "#/components/schemas/NexCacheDump"}]
+      responses:
+        "200":
+          description: The whole dump was read.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [stored, skipped]
+                properties:
+                  stored: {$ref: "#/components/schemas/Count"}
+                  skipped: {$ref: "#/components/schemas/Count"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      operationId: saveDump
+      tags: [dump]
+      summary: Write the dump file now
+      responses:
+        "200":
+          description: The file at `DUMP_PATH` was replaced and synced.
+          content:
+            application/json:
+              schema: {type: object, required: [entries], properties: {entries: {$ref: "#/components/schemas/Count"}}}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "500":
+          description: The file could not be written. The one before it is intact.
+          content: &problem
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /stats:
+    get:
+      operationId: getStats
+      tags: [operations]
+      summary: This instance's figures, as JSON
+      responses:
+        "200":
+          description: Counters run from the start of the process.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Stats"}
+        default: {$ref: "#/components/responses/Refused"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operations]
+      summary: This instance's figures, for Prometheus
+      description: Also on `ADMIN_ADDR`, where it needs no token.
+      responses:
+        "200": {description: The text exposition format., content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operations]
+      summary: Liveness probe
+      description: Also on `ADMIN_ADDR`.
+      security: []
+      responses:
+        "200": {description: The process is alive.}
+        default: {$ref: "#/components/responses/Refused"}
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [operations]
+      summary: Readiness probe
+      description: Also on `ADMIN_ADDR`, where it is 503 until the dump has been restored. The loader has no bearing on it.
+      security: []
+      responses:
+        "200": {description: The instance is serving.}
+        default: {$ref: "#/components/responses/Refused"}
+  /openapi.yaml:
+    get:
+      operationId: getSpec
+      tags: [operations]
+      summary: This document
+      responses:
+        "200": {description: OpenAPI 3.0., content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Refused"}
+  /:
+    get:
+      operationId: getStatusPage
+      tags: [operations]
+      summary: The status page
+      responses:
+        "200": {description: A page for a browser., content: {text/html: {}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: "`TOKEN`, if that is set."}
+    basic: {type: http, scheme: basic, description: "Any user name, with `TOKEN` as the password."}
+
+  parameters:
+    Key:
+      name: key
+      in: path
+      required: true
+      description: The rest of the path, slashes included, percent-decoded once. `a/b` is `a%2Fb` but not `a//b`.
+      schema: {$ref: "#/components/schemas/Key"}
+    TTL:
+      name: ttl
+      in: query
+      description: The entry's lifetime.
+      schema: {$ref: "#/components/schemas/Lifetime"}
+    Load:
+      name: load
+      in: query
+      description: "`never` does not call the loader. `always` calls it even on a hit, serves nothing stale, and needs a loader for the key."
+      schema: {type: string, enum: [never, always]}
+    Prefix:
+      name: prefix
+      in: query
+      description: Only keys that start with this.
+      schema: {type: string}
+    IfMatch:
+      name: If-Match
+      in: header
+      description: Write only if the value has one of these ETags, or for `*` exists. Check and write are one atomic step.
+      schema: {type: string}
+
+  headers:
+    ETag:
+      required: true
+      description: A hash of the value, its type and its encoding, the same on every instance and after a restart.
+      schema: {type: string, pattern: '^"[!#-~]+"$'}
+    CacheStatus:
+      required: true
+      description: |
+        Where the answer came from (RFC 9211). `hit` has `ttl`, the seconds left: negative if stale, absent if it never
+        expires. A load has `fwd`, the loader's `fwd-status`, `collapsed` if shared, and `stored` or a `detail` that
+        says why not. A plain miss has `detail=absent` or `detail=expired`.
+      schema: {type: string, pattern: "^nexcached(; [a-z-]+(=[^;]+)?)+$", example: nexcached; hit; ttl=42}
+
+  requestBodies:
+    Keys:
+      required: true
+      description: Up to `MAX_VALUE` bytes, read as JSON under any `Content-Type`.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [keys]
+            properties:
+              keys: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Key"}}
+
+  responses:
+    Value:
+      description: The bytes that were stored, under the type that they were stored with.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+        Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+        Cache-Tag: {description: "The entry's tags, comma-separated.", schema: {type: string}}
+        Content-Encoding: {description: As stored., schema: {type: string}}
+        X-Content-Type-Options: {required: true, schema: {type: string, enum: [nosniff]}}
+        Content-Security-Policy: {description: Left off JSON and `application/octet-stream`., schema: {type: string, enum: [sandbox]}}
+        Cross-Origin-Resource-Policy: {description: Left off the same types., schema: {type: string, enum: [same-origin]}}
+      content:
+        "*/*": {}
+    NotModified:
+      description: The value has an ETag named in `If-None-Match`.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+        Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+    Miss:
+      description: The key is not cached, and either no loader was asked or it answered 404 or 410.
+      headers:
+        Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+      content: *problem
+    LoadFailed:
+      description: The loader failed (502) or outlasted `LOADER_TIMEOUT` (504), and no stale value could stand in.
+      headers:
+        Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+      content: *problem
+    Deleted:
+      description: How many entries were removed.
+      content:
+        application/json:
+          schema: {type: object, required: [deleted], properties: {deleted: {$ref: "#/components/schemas/Count"}}}
+    Conflict:
+      description: The value is not an integer or would overflow 64 bits; or, for a dump, this instance keeps no file.
+      content: *problem
+    ConditionFailed:
+      description: "`If-Match` or `If-None-Match` did not hold. Nothing changed."
+      content: *problem
+    TooLarge:
+      description: Over `MAX_VALUE`. A declared length is refused ahead of `100 Continue`.
+      content: *problem
+    Refused:
+      description: |
+        | Status | Cause |
+        |---|---|
+        | 400 | A bad key, parameter, header or body |
+        | 401 | The token is missing or wrong |
+        | 403 | A `Host` that is not allowed, or a write from another origin's page |
+        | 404 | This listener has no such path |
+        | 405 | The path has no such method |
+        | 408 | The request stalled |
+        | 431 | The headers exceed 16 KiB |
+        | 503 | No memory or connection to spare, not ready, shutting down, or Valkey is out of reach |
+      headers:
+        WWW-Authenticate: {description: With 401., schema: {type: string}}
+        Allow: {description: With 405., schema: {type: string}}
+        Retry-After: {description: "With 503, in seconds.", schema: {type: integer}}
+      content: *problem
+
+  schemas:
+    Count: {type: integer, format: int64, minimum: 0}
+    Seconds: {type: number, minimum: 0}
+    Ratio: {type: number, minimum: 0, maximum: 1}
+    Key:
+      type: string
+      minLength: 1
+      maxLength: 1024
+      description: Up to 1,024 bytes of UTF-8. Control characters, and `.` or `..` between slashes, are refused.
+      example: users/42
+    Lifetime:
+      type: string
+      description: Seconds (`90`, `1.5`), a duration with units (`500ms`, `1h30m`, `7d`), or `never`. Above zero, up to 10 years.
+      example: 5m
+    Tags: {type: array, maxItems: 32, items: {type: string, minLength: 1, maxLength: 256}}
+    Problem:
+      type: object
+      required: [title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer, minimum: 400, maximum: 599}
+        detail: {type: string, minLength: 1, description: What went wrong and what to do about it.}
+    Entry:
+      type: object
+      description: Has `value` or `value_base64`. With neither `expires_at` nor `ttl`, it lives for `TTL`.
+      required: [key]
+      additionalProperties: false
+      properties:
+        key: {$ref: "#/components/schemas/Key"}
+        value:
+          nullable: true
+          description: UTF-8 text. On input any other JSON is stored as written, under `application/json`.
+        value_base64: {type: string, format: byte}
+        content_type: {type: string}
+        content_encoding: {type: string}
+        expires_at: {type: string, format: date-time}
+        ttl: {$ref: "#/components/schemas/Lifetime"}
+        tags: {$ref: "#/components/schemas/Tags"}
+        stale_while_revalidate: {type: string, description: "A duration: how long after expiry it is served during a refresh."}
+        stale_if_error: {type: string, description: "A duration: how long after expiry it stands in for a failed load."}
+    Listing:
+      type: object
+      required: [keys]
+      additionalProperties: false
+      properties:
+        keys:
+          type: array
+          items:
+            type: object
+            required: [key, size, expires_at, tags]
+            additionalProperties: false
+            properties:
+              key: {$ref: "#/components/schemas/Key"}
+              size: {$ref: "#/components/schemas/Count"}
+              expires_at: {type: string, format: date-time, nullable: true, description: Null if it never expires.}
+              tags: {$ref: "#/components/schemas/Tags"}
+        cursor: {type: string, pattern: "^[A-Za-z0-9._~-]+$", description: Absent on the last page.}
+    BatchResult:
+      type: object
+      required: [entries, missing, failed]
+      additionalProperties: false
+      properties:
+        entries: {type: array, description: In the order of the request., items: {$ref: "#/components/schemas/Entry"}}
+        missing: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        failed:
+          type: array
+          items:
+            type: object
+            required: [key, status, detail]
+            properties:
+              key: {type: string}
+              status: {type: integer, description: What a GET of the key would have answered.}
+              detail: {type: string}
+    Dump:
+      type: object
+      required: [format, version, entries]
+      properties:
+        format: {type: string, enum: [nexcached]}
+        version: {type: integer, enum: [1]}
+        entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+    NexCacheDump:
+      type: array
+      nullable: true
+      description: The file of the GSF-nexCache library, from the most recently used down.
+      items:
+        type: object
+        required: [Key, Value, ExpiresAt]
+        properties:
+          Key: {$ref: "#/components/schemas/Key"}
+          Value: {nullable: true, description: Stored as JSON text.}
+          ExpiresAt: {type: string, format: date-time}
+    Stats:
+      type: object
+      additionalProperties: false
+      required: [version, uptime_seconds, entries, bytes, max_bytes, max_memory, pinned_bytes, transit_bytes, hits,
+        stale_hits, misses, hit_ratio, evictions, expirations, loads, load_errors, load_seconds, requests, connections,
+        refusals, sizing, sizing_limit, sizing_samples]
+      properties:
+        version: {type: string}
+        uptime_seconds: {$ref: "#/components/schemas/Seconds"}
+        entries: {$ref: "#/components/schemas/Count"}
+        bytes: {type: integer, minimum: 0, description: Taken by entries.}
+        max_bytes: {type: integer, description: The part of `max_memory` that entries may take.}
+        max_memory: {type: integer, description: The bound on the whole process.}
+        capacity: {type: integer, description: Absent unless `CAPACITY` is set.}
+        pinned_bytes: {type: integer, minimum: 0, description: Of values that are being read.}
+        transit_bytes: {type: integer, minimum: 0, description: "Taken by uploads, loads and batches under way."}
+        hits: {type: integer, description: Stale hits are among them.}
+        stale_hits: {$ref: "#/components/schemas/Count"}
+        misses: {$ref: "#/components/schemas/Count"}
+        hit_ratio: {$ref: "#/components/schemas/Ratio"}
+        evictions: {$ref: "#/components/schemas/Count"}
+        expirations: {$ref: "#/components/schemas/Count"}
+        loads: {$ref: "#/components/schemas/Count"}
+        load_errors: {$ref: "#/components/schemas/Count"}
+        load_seconds: {type: number, description: The time of all loads added up.}
+        requests: {$ref: "#/components/schemas/Count"}
+        connections: {type: integer, description: Open now.}
+        refusals: {type: integer, description: Requests that got 503 for lack of memory or connections.}
+        sizing:
+          type: array
+          description: The estimated hit ratio of recent reads, had `sizing_limit` been this many times its size.
+          items:
+            type: object
+            required: [factor, hit_ratio]
+            properties:
+              factor: {type: number, enum: [0.25, 0.5, 1, 2, 4]}
+              hit_ratio: {$ref: "#/components/schemas/Ratio"}
+        sizing_limit: {type: string, enum: [capacity, memory]}
+        sizing_samples: {type: integer, description: The reads that `sizing` rests on.}
+        dump:
+          type: object
+          description: Absent if there is no dump file.
+          required: [entries, duration_seconds, failures]
+          additionalProperties: false
+          properties:
+            entries: {$ref: "#/components/schemas/Count"}
+            age_seconds: {type: number, description: Absent until a dump has been written.}
+            duration_seconds: {$ref: "#/components/schemas/Seconds"}
+            failures: {$ref: "#/components/schemas/Count"}
+            error: {type: string, description: "Why the latest attempt failed, if it did."}
+        fleet:
+          type: object
+          description: Only in fleet mode.
+          required: [reachable, near_hits, shared_hits]
+          properties:
+            reachable: {type: boolean, description: Whether Valkey answers.}
+            near_hits: {type: integer, description: Served from this instance's memory.}
+            shared_hits: {type: integer, description: Served from Valkey.}
