@@ -1,0 +1,31 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    container:
+      # .ci/run installs Debian's packages, and buildah mounts file systems to build the image.
+      image: golang:1.26-bookworm
+      options: --privileged
+    env:
+      CI: "true"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      # The checkout belongs to the runner's user, and the job runs as root.
+      - run: git config --global --add safe.directory '*'
+      - run: .ci/run

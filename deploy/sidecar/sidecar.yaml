@@ -1,0 +1,45 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: any
+spec:
+  template:
+    spec:
+      initContainers:
+        - name: nexcached
+          image: nexcached:local
+          restartPolicy: Always # a native sidecar: started before the app, stopped after it
+          envFrom:
+            - configMapRef: {name: nexcached, optional: true}
+            - secretRef: {name: nexcached, optional: true}
+          env:
+            - {name: NEXCACHED_ADDR, value: "127.0.0.1:7070"}
+            # The kubelet probes the pod's address, not loopback. This listener serves no data.
+            - {name: NEXCACHED_ADMIN_ADDR, value: ":7071"}
+            # A sidecar may get as little as 2 s to stop, and the dump needs most of that.
+            - {name: NEXCACHED_DRAIN_TIMEOUT, value: 250ms}
+          ports:
+            - {name: nexcached-admin, containerPort: 7071}
+          startupProbe: # holds the app back until the dump is restored
+            httpGet: {path: /readyz, port: nexcached-admin}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: nexcached-admin}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 128Mi} # the cache sizes itself from this
+          volumeMounts:
+            - {name: nexcached, mountPath: /data}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+      volumes:
+        - name: nexcached
+          emptyDir: {} # on disk: one in memory would count against the limit
