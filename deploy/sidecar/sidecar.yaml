@@ -8,7 +8,8 @@ spec:
       initContainers:
         - name: nexcached
           image: nexcached:local
-          restartPolicy: Always # a native sidecar: started before the app, stopped after it
+          # A native sidecar: started before the app, stopped after it.
+          restartPolicy: Always
           envFrom:
             - configMapRef: {name: nexcached, optional: true}
             - secretRef: {name: nexcached, optional: true}
@@ -20,7 +21,8 @@ spec:
             - {name: NEXCACHED_DRAIN_TIMEOUT, value: 250ms}
           ports:
             - {name: nexcached-admin, containerPort: 7071}
-          startupProbe: # holds the app back until the dump is restored
+          # Holds the app back until the dump is restored.
+          startupProbe:
             httpGet: {path: /readyz, port: nexcached-admin}
             periodSeconds: 1
             failureThreshold: 120
@@ -29,7 +31,8 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 50m, memory: 128Mi}
-            limits: {memory: 128Mi} # the cache sizes itself from this
+            # The cache sizes itself from this.
+            limits: {memory: 128Mi}
           volumeMounts:
             - {name: nexcached, mountPath: /data}
           securityContext:
@@ -42,4 +45,5 @@ spec:
             seccompProfile: {type: RuntimeDefault}
       volumes:
         - name: nexcached
-          emptyDir: {} # on disk: one in memory would count against the limit
+          # On disk: one in memory would count against the limit.
+          emptyDir: {}

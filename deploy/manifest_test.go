@@ -1,0 +1,115 @@
+package deploy
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/nexcached/nexcached/e2e/harness"
+)
+
+// secret stands for the value of every key of every Secret.
+const secret = token
+
+// manifests is a kustomization's output, with the fields that the tests read.
+type manifests []object
+
+type object struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Data     map[string]string
+	Spec     struct {
+		Template struct{ Spec pod }
+	}
+}
+
+type pod struct {
+	InitContainers []container `yaml:"initContainers"`
+	Containers     []container
+}
+
+type container struct {
+	Name          string
+	Command       []string
+	RestartPolicy string `yaml:"restartPolicy"`
+	Env           []struct {
+		Name, Value string
+		ValueFrom   *struct{} `yaml:"valueFrom"`
+	}
+	EnvFrom []struct {
+		ConfigMapRef struct{ Name string } `yaml:"configMapRef"`
+	} `yaml:"envFrom"`
+	Ports []struct {
+		Name   string
+		Number string `yaml:"containerPort"`
+	}
+	Resources struct {
+		Limits struct{ Memory string }
+	}
+	Startup   *probe `yaml:"startupProbe"`
+	Readiness *probe `yaml:"readinessProbe"`
+	Liveness  *probe `yaml:"livenessProbe"`
+}
+
+type probe struct {
+	HTTPGet struct{ Path, Port string } `yaml:"httpGet"`
+}
+
+func render(t testing.TB, dir string) string {
+	t.Helper()
+	return output(t, command(t, "kustomize", "build", dir))
+}
+
+func parse(t testing.TB, dir string) (all manifests) {
+	t.Helper()
+	for document := range strings.SplitSeq(render(t, dir), "\n---\n") {
+		var o object
+		harness.Check(t, yaml.Unmarshal([]byte(document), &o))
+		all = append(all, o)
+	}
+	return all
+}
+
+// container returns the first container of that name in any workload.
+func (m manifests) container(t testing.TB, name string) container {
+	t.Helper()
+	for _, o := range m {
+		pod := o.Spec.Template.Spec
+		for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+			if c.Name == name {
+				return c
+			}
+		}
+	}
+	t.Fatalf("no container is named %s", name)
+	return container{}
+}
+
+// environment resolves a container's variables as the kubelet would.
+func (m manifests) environment(c container) map[string]string {
+	env := map[string]string{}
+	for _, from := range c.EnvFrom {
+		for _, o := range m {
+			if o.Kind == "ConfigMap" && o.Metadata.Name == from.ConfigMapRef.Name {
+				maps.Copy(env, o.Data)
+			}
+		}
+	}
+	for _, variable := range c.Env {
+		env[variable.Name] = expand(variable.Value, env)
+		if variable.ValueFrom != nil {
+			env[variable.Name] = secret
+		}
+	}
+	return env
+}
+
+func expand(text string, env map[string]string) string {
+	for name, value := range env {
+		text = strings.ReplaceAll(text, "$("+name+")", value)
+	}
+	return text
+}
