@@ -1,0 +1,36 @@
+package arena
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+const hugePage = 2 << 20
+
+// Map returns size zeroed bytes outside the Go heap, resident one small page at
+// a time as they are touched.
+func Map(size int) ([]byte, error) {
+	mem, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, fmt.Errorf("reserve %d bytes: %w", size, err)
+	}
+	adviseHugePages(mem, false)
+	return mem, nil
+}
+
+// MapDense is Map for memory that will be filled and read at random, where huge
+// pages save faults and TLB misses. Its ends keep small pages, so that a nearly
+// empty cache stays small.
+func MapDense(size int) ([]byte, error) {
+	mem, err := Map(size)
+	if err == nil && size > 2*hugePage {
+		adviseHugePages(mem[hugePage:size-hugePage/2], true)
+	}
+	return mem, err
+}
+
+// Unmap gives memory from Map or MapDense back to the system.
+func Unmap(mem []byte) {
+	_ = unix.Munmap(mem) // fails only for memory that is not a mapping
+}

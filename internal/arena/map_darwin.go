@@ -1,0 +1,3 @@
+package arena
+
+func adviseHugePages([]byte, bool) {}

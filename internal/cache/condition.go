@@ -1,0 +1,27 @@
+package cache
+
+import "slices"
+
+// ETags is one side of a Condition. The zero value sets no condition.
+type ETags struct {
+	Given bool
+	Any   bool
+	List  []uint64
+}
+
+// Match reports whether a present value with this ETag is among them.
+func (t ETags) Match(etag uint64) bool { return t.Any || slices.Contains(t.List, etag) }
+
+// Condition is what a write demands of the value that it finds.
+type Condition struct{ IfMatch, IfNoneMatch ETags }
+
+// Given reports whether there is anything to check.
+func (c Condition) Given() bool { return c.IfMatch.Given || c.IfNoneMatch.Given }
+
+// Holds checks the condition against a key's state. An absent key has no ETag.
+func (c Condition) Holds(present bool, etag uint64) bool {
+	if !present {
+		return !c.IfMatch.Given
+	}
+	return (!c.IfMatch.Given || c.IfMatch.Match(etag)) && !c.IfNoneMatch.Match(etag)
+}
