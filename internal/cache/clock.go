@@ -26,6 +26,14 @@ func (i Instant) Add(d time.Duration) Instant {
 	return min(i+Instant((d+time.Millisecond-1)/time.Millisecond), Never)
 }
 
+// Sub returns the time from earlier to i. Never gives duration.Never.
+func (i Instant) Sub(earlier Instant) time.Duration {
+	if i-earlier >= Instant(duration.Never/time.Millisecond) {
+		return duration.Never
+	}
+	return time.Duration(i-earlier) * time.Millisecond
+}
+
 // Calendar converts between instants and wall-clock times, as the two clocks
 // stood when it was made.
 type Calendar struct {

@@ -115,6 +115,15 @@ func NewTags(tags iter.Seq[string]) (Tags, error) {
 	return Tags(strings.Join(set, ",")), nil
 }
 
+// ParseTags reads the two headers that carry tags: Cache-Tag, apart by commas, and
+// Surrogate-Key, apart by spaces.
+func ParseTags(cacheTag, surrogateKey string) (Tags, error) {
+	if cacheTag == "" && surrogateKey == "" {
+		return "", nil
+	}
+	return NewTags(strings.SplitSeq(cacheTag+","+strings.Join(strings.Fields(surrogateKey), ","), ","))
+}
+
 // All yields each tag.
 func (t Tags) All(yield func(string) bool) {
 	for rest := string(t); rest != ""; {

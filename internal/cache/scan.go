@@ -41,8 +41,7 @@ func (c *Cache) Purge(sel Selector) (purged int, err error) {
 			if rec.present(now) {
 				purged++
 			}
-			c.sizing.Forget(c.hash(rec.key()))
-			c.remove(at)
+			c.drop(rec.key(), c.hash(rec.key()), at)
 		}
 		if sel.Tags != "" {
 			c.purgeTagged(sel, purge)

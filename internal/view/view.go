@@ -9,3 +9,6 @@ import "unsafe"
 func String(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b))
 }
+
+// Bytes returns s as bytes that must not be changed.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

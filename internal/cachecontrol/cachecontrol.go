@@ -1,0 +1,60 @@
+// Package cachecontrol reads Cache-Control by RFC 9111.
+package cachecontrol
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nexcached/nexcached/internal/duration"
+)
+
+// Directives is the field's value; several lines are joined by commas.
+type Directives string
+
+// Has reports whether a directive is there, with an argument or without.
+func (d Directives) Has(name string) bool {
+	_, found := d.find(name)
+	return found
+}
+
+// Seconds returns a directive's argument as a duration.
+func (d Directives) Seconds(name string) (_ time.Duration, found bool) {
+	argument, found := d.find(name)
+	if !found {
+		return 0, false
+	}
+	return Seconds(strings.Trim(argument, `"`)), true
+}
+
+// Seconds reads delta-seconds. An invalid number is zero, which makes a reply
+// stale (section 4.2.1), and one too large is the longest lifetime (1.2.2).
+func Seconds(s string) time.Duration {
+	n, err := strconv.ParseUint(s, 10, 64)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		return 0
+	}
+	return time.Duration(min(n, uint64(duration.Max/time.Second))) * time.Second
+}
+
+// find returns the argument of a directive's first occurrence. A comma inside a
+// quoted argument separates nothing.
+func (d Directives) find(name string) (argument string, found bool) {
+	start, quoted := 0, false
+	for i := 0; start < len(d); i++ {
+		switch {
+		case i >= len(d) || d[i] == ',' && !quoted:
+			directive, argument, _ := strings.Cut(string(d[start:min(i, len(d))]), "=")
+			if strings.EqualFold(strings.TrimSpace(directive), name) {
+				return strings.TrimSpace(argument), true
+			}
+			start = i + 1
+		case d[i] == '"':
+			quoted = !quoted
+		case d[i] == '\\' && quoted:
+			i++
+		}
+	}
+	return "", false
+}

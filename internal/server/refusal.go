@@ -1,0 +1,37 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/nexcached/nexcached/internal/problem"
+)
+
+// refuseMalformed answers a request that never reaches a handler. It does not
+// pass on err's text, which may quote the request and its token.
+func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
+	status, detail := http.StatusBadRequest, "the request is not valid HTTP/1.1, or it broke off; check its first line, Host and Content-Length"
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+		status = http.StatusRequestHeaderFieldsTooLarge
+		detail = fmt.Sprintf("the request line and headers are over 16 KiB (%d bytes); send fewer or shorter ones", maxHeaders)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		status = http.StatusRequestTimeout
+		detail = fmt.Sprintf("the request made no progress for %s; send it again", s.opts.StallTimeout)
+	}
+	setProblem(&ctx.Response, status, detail)
+	connOf(ctx.Conn()).unread = true
+}
+
+func setProblem(resp *fasthttp.Response, status int, detail string) {
+	resp.Reset()
+	resp.SetStatusCode(status)
+	resp.Header.Set("X-Content-Type-Options", "nosniff")
+	for name, value := range problem.Headers(status) {
+		resp.Header.Set(name, value)
+	}
+	resp.SetBody(problem.Body(status, detail))
+}

@@ -1,0 +1,81 @@
+package stats
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Metrics returns the handler of /metrics. Figures are read when it is called,
+// so a request pays nothing for them.
+func (m *Meter) Metrics() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collect(m.Snapshot(), out) }),
+		m.loadDurations,
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	// A compressor would take a megabyte to save a few kilobytes.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
+}
+
+type emitter chan<- prometheus.Metric
+
+// emit sends one sample; label is a name and a value, if there is one.
+func (out emitter) emit(kind prometheus.ValueType, name, help string, value float64, label []string) {
+	half := len(label) / 2
+	out <- prometheus.MustNewConstMetric(prometheus.NewDesc("nexcached_"+name, help, label[:half], nil), kind, value, label[half:]...)
+}
+
+func (out emitter) counter(name, help string, value uint64, label ...string) {
+	out.emit(prometheus.CounterValue, name+"_total", help, float64(value), label)
+}
+
+func (out emitter) gauge(name, help string, value float64, label ...string) {
+	out.emit(prometheus.GaugeValue, name, help, value, label)
+}
+
+func (out emitter) flag(name, help string, set bool) {
+	var value float64
+	if set {
+		value = 1
+	}
+	out.gauge(name, help, value)
+}
+
+func collect(s *Snapshot, out emitter) {
+	out.gauge("build_info", "Always 1; the label gives the version.", 1, "version", s.Version)
+	out.counter("requests", "HTTP requests served.", s.Requests)
+	out.counter("hits", "Reads that the cache answered, stale ones included.", s.Hits)
+	out.counter("stale_hits", "Reads that were given a stale value.", s.StaleHits)
+	out.counter("misses", "Reads that the cache could not answer by itself.", s.Misses)
+	out.counter("evictions", "Entries removed to make room.", s.Evictions)
+	out.counter("expirations", "Entries removed after their lifetime.", s.Expirations)
+	out.counter("loads", "Calls to the loader.", s.Loads)
+	out.counter("load_errors", "Calls to the loader that failed or timed out.", s.LoadErrors)
+	const refusals = "Requests answered with 503 for want of room."
+	out.counter("refusals", refusals, s.memoryRefusals, "reason", "memory")
+	out.counter("refusals", refusals, s.Refusals-s.memoryRefusals, "reason", "connections")
+	out.gauge("entries", "Entries in the cache.", float64(s.Entries))
+	out.gauge("entry_bytes", "Memory that entries hold.", float64(s.Bytes))
+	out.gauge("entry_limit_bytes", "Room for entries.", float64(s.MaxBytes))
+	out.gauge("memory_limit_bytes", "The bound on the process's resident memory.", float64(s.MaxMemory))
+	out.gauge("pinned_bytes", "Values that are being sent, and so can't be freed.", float64(s.PinnedBytes))
+	out.gauge("transit_bytes", "Memory that uploads, loads and batches hold.", float64(s.TransitBytes))
+	out.gauge("connections", "Open connections.", float64(s.Connections))
+	for _, at := range s.Sizing {
+		out.gauge("sizing_hit_ratio", "Estimated hit ratio with a multiple of the room.", at.HitRatio,
+			"factor", strconv.FormatFloat(at.Factor, 'g', -1, 64))
+	}
+	if dump := s.Dump; dump != nil {
+		out.gauge("dump_age_seconds", "Time since the last good dump, or since the start.", cmp.Or(dump.AgeSeconds, s.UptimeSeconds))
+		out.gauge("dump_duration_seconds", "Time that the last good dump took.", dump.DurationSeconds)
+		out.counter("dump_failures", "Dumps that could not be written.", uint64(dump.Failures))
+		out.flag("dump_failing", "1 if the last try at a dump failed.", dump.Error != "")
+	}
+}
