@@ -1,0 +1,59 @@
+// Package memory holds the built binary to MAX_MEMORY, by the kernel's own count
+// of its peak resident size. Run it with -v to see each peak.
+package memory
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/nexcached/nexcached/e2e/harness"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+var large = flag.Bool("large", false, "also run each scenario with MAX_MEMORY=256MiB")
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func limits() []int {
+	if *large {
+		return []int{32 * mib, 64 * mib, 256 * mib}
+	}
+	return []int{32 * mib, 64 * mib}
+}
+
+func needProc(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("resident memory is read from Linux's /proc")
+	}
+}
+
+// resident returns a size from /proc/PID/status, in bytes.
+func resident(t *testing.T, in *harness.Instance, field string) int {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", in.PID()))
+	harness.Check(t, err)
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var size int
+	_, err = fmt.Sscan(rest, &size)
+	harness.Check(t, err)
+	return size * kib
+}
+
+func wantPeakWithin(t *testing.T, in *harness.Instance, limit int) {
+	t.Helper()
+	inMiB := func(bytes int) float64 { return float64(bytes) / mib }
+	peak := resident(t, in, "VmHWM")
+	t.Logf("peak %.1f MiB of %.0f (files mapped now %.1f, room for entries %.1f)",
+		inMiB(peak), inMiB(limit), inMiB(resident(t, in, "RssFile")), inMiB(in.Stats().MaxBytes))
+	if peak > limit {
+		t.Errorf("the peak is %.1f MiB over the limit", inMiB(peak-limit))
+	}
+}

@@ -1,0 +1,195 @@
+package memory
+
+import (
+	"bufio"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nexcached/nexcached/e2e/harness"
+)
+
+const batchLength = 1000
+
+// A setup says what an instance has beyond the defaults.
+type setup struct{ loader, tls bool }
+
+// A rig is an instance, and the means to load it from many goroutines.
+type rig struct {
+	*harness.Instance
+
+	t           *testing.T
+	tls         *tls.Config
+	limit       int
+	connections int    // the default MAX_CONNECTIONS
+	largest     string // a value of the default MAX_VALUE
+	filled      int    // small entries written by fill
+}
+
+func newRig(t *testing.T, limit int, with setup) *rig {
+	r := &rig{t: t, limit: limit, connections: max(128, 2*limit/mib), largest: strings.Repeat("v", limit/16)}
+	origin := httptest.NewUnstartedServer(http.HandlerFunc(r.serveLargest))
+	t.Cleanup(origin.Close)
+	r.Instance = harness.New(t, harness.Env{"MAX_MEMORY": strconv.Itoa(limit)}, harness.Plain)
+	if with.tls {
+		origin.StartTLS()
+		r.shareCertificate(origin)
+	} else {
+		origin.Start()
+	}
+	if with.loader {
+		r.Env["LOADER_URL"] = "load/=" + origin.URL + "/{key}"
+	}
+	r.Start()
+	return r
+}
+
+// serveLargest is the loader. Only keys that end in an even digit get a declared length.
+func (r *rig) serveLargest(w http.ResponseWriter, req *http.Request) {
+	if path := req.URL.Path; path[len(path)-1]%2 == 0 {
+		w.Header().Set("Content-Length", strconv.Itoa(len(r.largest)))
+	}
+	_, _ = io.WriteString(w, r.largest) // the instance may have given up
+}
+
+// shareCertificate has the instance serve with the loader's certificate, and all sides trust it.
+func (r *rig) shareCertificate(origin *httptest.Server) {
+	key, err := x509.MarshalPKCS8PrivateKey(origin.TLS.Certificates[0].PrivateKey)
+	harness.Check(r.t, err)
+	encode := func(kind string, der []byte) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	}
+	r.Env["TLS_KEY_FILE"] = r.WriteFile("key.pem", encode("PRIVATE KEY", key))
+	r.Env["TLS_CERT_FILE"] = r.WriteFile("cert.pem", encode("CERTIFICATE", origin.Certificate().Raw))
+	r.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+	r.tls.RootCAs.AddCert(origin.Certificate())
+	harness.TLS(r.tls)(r.Instance)
+	harness.Environ("SSL_CERT_FILE=" + r.Env["TLS_CERT_FILE"])(r.Instance)
+}
+
+// fill leaves no page of the cache untouched: it is full of small entries, and has been dumped.
+func (r *rig) fill() {
+	for r.Stats().Evictions == 0 && !r.t.Failed() {
+		for range 8 {
+			r.Post("/batch/put", entries("small/", r.filled, batchLength, r.largest[:100])).Want(http.StatusOK)
+			r.filled += batchLength
+		}
+	}
+	r.Post("/dump", "").Want(http.StatusOK)
+}
+
+// entries is the body of a batch of n keys, numbered from first.
+func entries(prefix string, first, n int, value string) string {
+	list := make([]string, n)
+	for i := range list {
+		list[i] = fmt.Sprintf(`{"key":"%s%d","value":"%s"}`, prefix, first+i, value)
+	}
+	return `{"entries":[` + strings.Join(list, ",") + `]}`
+}
+
+// keys is the body of a batch of n keys, numbered from first in steps.
+func keys(prefix string, first, step, n int) string {
+	list := make([]string, n)
+	for i := range list {
+		list[i] = fmt.Sprintf(`"%s%d"`, prefix, first+i*step)
+	}
+	return `{"keys":[` + strings.Join(list, ",") + `]}`
+}
+
+// noReply stands for the status of a request whose connection was closed.
+const noReply = 0
+
+// call makes a request, copies the reply's body to out, and returns its status.
+func (r *rig) call(method, target string, body io.Reader, out io.Writer) int {
+	req, err := http.NewRequestWithContext(r.t.Context(), method, r.URL+target, body)
+	if err != nil {
+		r.t.Error(err)
+		return noReply
+	}
+	resp, err := r.HTTP.Do(req) //nolint:bodyclose // finish closes it
+	return r.finish(resp, err, out)
+}
+
+func (r *rig) finish(resp *http.Response, err error, out io.Writer) int {
+	if err != nil {
+		return noReply
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusBadRequest && resp.StatusCode != http.StatusNotFound &&
+		(resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") == "") {
+		detail, _ := io.ReadAll(resp.Body)
+		r.t.Errorf("got %s %s; under load the only refusal is 503 with Retry-After", resp.Status, detail)
+	}
+	if _, err := io.Copy(out, resp.Body); err != nil {
+		return noReply
+	}
+	return resp.StatusCode
+}
+
+// converse opens a connection, sends start, and returns how to send the rest and get the reply's status.
+func (r *rig) converse(start string) (end func(rest string) int) {
+	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.Started.Addrs[0])
+	if err != nil {
+		return func(string) int { return noReply }
+	}
+	if r.tls != nil {
+		conn = tls.Client(conn, r.tls)
+	}
+	// Whatever fails here fails the reading of the reply too.
+	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
+	_, _ = io.WriteString(conn, start)
+	return func(rest string) int {
+		defer conn.Close()
+		_, _ = io.WriteString(conn, rest)
+		resp, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // finish closes it
+		return r.finish(resp, err, io.Discard)
+	}
+}
+
+// head is a request's head, less the empty line that ends it.
+func head(method, target string) string {
+	return method + " " + target + " HTTP/1.1\r\nHost: localhost\r\n"
+}
+
+// A tally counts replies by status.
+type tally map[int]int
+
+func (c tally) served() int {
+	return c[http.StatusOK] + c[http.StatusCreated] + c[http.StatusNoContent]
+}
+
+// atOnce makes n requests side by side.
+func atOnce(n int, request func(i int) (status int)) tally {
+	statuses := make([]int, n)
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() { statuses[i] = request(i) })
+	}
+	all.Wait()
+	counts := tally{}
+	for _, status := range statuses {
+		counts[status]++
+	}
+	return counts
+}
+
+// holding starts n requests, calls meanwhile while all are unfinished, and then ends each with rest.
+func (r *rig) holding(n int, start func(i int) string, meanwhile func(), rest string) tally {
+	ends := make([]func(string) int, n)
+	atOnce(n, func(i int) int {
+		ends[i] = r.converse(start(i))
+		return noReply
+	})
+	meanwhile()
+	return atOnce(n, func(i int) int { return ends[i](rest) })
+}

@@ -1,0 +1,124 @@
+package memory
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// dwell gives the instance time to take in all that it was sent. Nothing shows
+// from outside when it has, and too short a time can only lower the peak.
+func dwell() { time.Sleep(500 * time.Millisecond) }
+
+func (r *rig) put(key string, size int) int {
+	return r.call(http.MethodPut, "/keys/"+key, strings.NewReader(r.largest[:size]), io.Discard)
+}
+
+func (r *rig) post(target, body string) int {
+	return r.call(http.MethodPost, target, strings.NewReader(body), io.Discard)
+}
+
+func (r *rig) get(target string) int { return r.call(http.MethodGet, target, nil, io.Discard) }
+
+// write stores about total bytes under new keys, in values of one size.
+func (r *rig) write(prefix string, total, size int) tally {
+	counts := tally{}
+	for i := 0; i*(size+64) < total; {
+		if size > kib {
+			counts[r.put(prefix+strconv.Itoa(i), size)]++
+			i++
+		} else {
+			counts[r.post("/batch/put", entries(prefix, i, batchLength, r.largest[:size]))]++
+			i += batchLength
+		}
+	}
+	return counts
+}
+
+func (r *rig) declaredUploads() tally {
+	return atOnce(200, func(i int) int { return r.put("declared/"+strconv.Itoa(i), mib) })
+}
+
+func (r *rig) chunkedUploads() tally {
+	return atOnce(200, func(i int) int {
+		unsized := io.MultiReader(strings.NewReader(r.largest[:mib]))
+		return r.call(http.MethodPut, "/keys/chunked/"+strconv.Itoa(i), unsized, io.Discard)
+	})
+}
+
+// slowReaders ask for large values and take none of them until the whole cache has been overwritten.
+func (r *rig) slowReaders() tally {
+	const values = 4
+	for i := range values {
+		r.put("slow/"+strconv.Itoa(i), len(r.largest)/2)
+	}
+	return r.holding(100,
+		func(i int) string { return head(http.MethodGet, "/keys/slow/"+strconv.Itoa(i%values)) + "\r\n" },
+		func() {
+			dwell()
+			r.write("over/", r.limit, 64*kib)
+		}, "")
+}
+
+func (r *rig) manyConnections() tally {
+	return r.holding(2000, func(int) string { return head(http.MethodGet, "/healthz") + "\r\n" }, dwell, "")
+}
+
+func (r *rig) largeLoads() tally {
+	return atOnce(64, func(i int) int { return r.get("/keys/load/" + strconv.Itoa(i)) })
+}
+
+// largestBatches are of MAX_VALUE bytes and 1,000 entries, or of 1,000 of the longest keys.
+func (r *rig) largestBatches() tally {
+	long := strings.Repeat("k", 1020)
+	put := entries("batch/", 0, batchLength, r.largest[:len(r.largest)/batchLength-40])
+	bodies := [][2]string{
+		{"/batch/put", put},
+		{"/batch/get", keys("batch/", 0, 1, batchLength)},
+		{"/batch/get", keys(long, 0, 1, batchLength)},
+		{"/batch/delete", keys(long, 0, 1, batchLength)},
+	}
+	r.post("/batch/put", put)
+	return atOnce(64, func(i int) int { return r.post(bodies[i%len(bodies)][0], bodies[i%len(bodies)][1]) })
+}
+
+// headers has every connection hold an upload open whose head is nearly 16 KiB of such lines.
+func (r *rig) headers(line func(i int) string) tally {
+	var lines strings.Builder
+	for i := 0; lines.Len()+len(line(i)) < 16*kib-200; i++ {
+		lines.WriteString(line(i))
+	}
+	return r.holding(r.connections, func(i int) string {
+		return head(http.MethodPut, "/keys/headers/"+strconv.Itoa(i)) + lines.String() + "Content-Length: 2\r\n\r\nv"
+	}, dwell, "v")
+}
+
+func (r *rig) longHeaders() tally {
+	return r.headers(func(i int) string { return fmt.Sprintf("X-%d: %s\r\n", i, r.largest[:4000]) })
+}
+
+func (r *rig) manyHeaders() tally {
+	return r.headers(func(i int) string { return fmt.Sprintf("X%x:v\r\n", i) })
+}
+
+// walks are the requests that go over the whole cache, and those of an operator's tools.
+func (r *rig) walks() tally {
+	targets := []string{"/keys?limit=10000", "/metrics", "/stats", "/", "/openapi.yaml"}
+	return atOnce(64, func(i int) int {
+		switch {
+		case i == 0:
+			return r.post("/dump", "")
+		case i <= 4:
+			return r.get("/dump")
+		}
+		return r.get(targets[i%len(targets)])
+	})
+}
+
+func (r *rig) imports() tally {
+	dump := entries("import/", 0, 4, r.largest)
+	return atOnce(4, func(int) int { return r.call(http.MethodPut, "/dump", strings.NewReader(dump), io.Discard) })
+}
