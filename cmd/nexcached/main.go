@@ -49,8 +49,7 @@ func main() {
 	case "--version", "-version", "version":
 		fmt.Println("nexcached", version)
 	case "--help", "-help", "-h", "help":
-		fmt.Print(usage)
-		err = config.Usage(os.Stdout)
+		fmt.Print(usage, config.Usage())
 	default:
 		fmt.Fprintln(os.Stderr, "nexcached: unknown argument; settings are environment variables, which --help lists")
 		os.Exit(2)

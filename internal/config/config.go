@@ -5,10 +5,8 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,49 +15,49 @@ import (
 	"github.com/nexcached/nexcached/internal/loader"
 )
 
-const prefix = "NEXCACHED"
+const prefix = "NEXCACHED_"
 
-// Config holds the settings. The names come from split_words, because an
-// envconfig tag would also match the bare name, such as TTL. An "unset" tag
-// describes a default that is worked out at the start.
+// Config holds the settings. The tags spell out the prefix, because given one
+// of its own envconfig would also match the bare name, such as TTL. An "unset"
+// tag describes a default that is worked out at the start.
 type Config struct {
-	Addr           Addresses `default:"127.0.0.1:7070" desc:"Listeners, comma-separated: host:port or unix:/path"`
-	AdminAddr      Addresses `split_words:"true" desc:"A listener for /healthz, /readyz and /metrics alone, with no token"`
-	MaxMemory      Size      `split_words:"true" unset:"85% of the container's limit, else 256MiB" desc:"Bound on the whole process's resident memory; at least 32MiB"`
-	Capacity       Count     `desc:"Most entries"`
-	MaxValue       Size      `split_words:"true" unset:"a sixteenth of MAX_MEMORY, at most 64MiB" desc:"Largest value"`
-	MaxConnections Count     `split_words:"true" unset:"two per MiB of MAX_MEMORY, from 128 to 10000" desc:"Most open connections"`
+	Addr           Addresses `envconfig:"NEXCACHED_ADDR" default:"127.0.0.1:7070" desc:"Listeners, comma-separated: host:port or unix:/path"`
+	AdminAddr      Addresses `envconfig:"NEXCACHED_ADMIN_ADDR" desc:"A listener for /healthz, /readyz and /metrics alone, with no token"`
+	MaxMemory      Size      `envconfig:"NEXCACHED_MAX_MEMORY" unset:"85% of the container's limit, else 256MiB" desc:"Bound on the whole process's resident memory; at least 32MiB"`
+	Capacity       Count     `envconfig:"NEXCACHED_CAPACITY" desc:"Most entries"`
+	MaxValue       Size      `envconfig:"NEXCACHED_MAX_VALUE" unset:"a sixteenth of MAX_MEMORY, at most 64MiB" desc:"Largest value"`
+	MaxConnections Count     `envconfig:"NEXCACHED_MAX_CONNECTIONS" unset:"two per MiB of MAX_MEMORY, from 128 to 10000" desc:"Most open connections"`
 
-	TTL             Lifetime `default:"10m" desc:"Lifetime of an entry that names none, or never"`
-	CleanupInterval Period   `split_words:"true" default:"1m" desc:"How often expired entries are swept"`
+	TTL             Lifetime `envconfig:"NEXCACHED_TTL" default:"10m" desc:"Lifetime of an entry that names none, or never"`
+	CleanupInterval Period   `envconfig:"NEXCACHED_CLEANUP_INTERVAL" default:"1m" desc:"How often expired entries are swept"`
 
-	LoaderURL               loader.Routes `split_words:"true" desc:"The webhook that fills misses: a URL with {key}, or prefix=URL pairs"`
-	LoaderAuthorization     string        `split_words:"true" desc:"The Authorization header that the loader is sent"`
-	LoaderAuthorizationFile string        `split_words:"true" desc:"A file that holds LOADER_AUTHORIZATION"`
-	LoaderTimeout           Period        `split_words:"true" default:"10s" desc:"Time for one load, its wait for a slot and its body included"`
-	LoaderConcurrency       Count         `split_words:"true" default:"64" desc:"Loader calls at once"`
-	LoaderForceTTL          Switch        `split_words:"true" default:"false" desc:"Store every 200 for TTL, whatever its headers say"`
-	StaleWhileRevalidate    Duration      `split_words:"true" default:"0" desc:"How long a stale loaded value is served while it is refreshed"`
-	StaleIfError            Duration      `split_words:"true" default:"0" desc:"How long a stale loaded value stands in for a failing loader"`
-	NegativeTTL             Duration      `split_words:"true" default:"0" desc:"How long a loader's 404 or 410 is remembered"`
+	LoaderURL               loader.Routes `envconfig:"NEXCACHED_LOADER_URL" desc:"The webhook that fills misses: a URL with {key}, or prefix=URL pairs"`
+	LoaderAuthorization     string        `envconfig:"NEXCACHED_LOADER_AUTHORIZATION" desc:"The Authorization header that the loader is sent"`
+	LoaderAuthorizationFile string        `envconfig:"NEXCACHED_LOADER_AUTHORIZATION_FILE" desc:"A file that holds LOADER_AUTHORIZATION"`
+	LoaderTimeout           Period        `envconfig:"NEXCACHED_LOADER_TIMEOUT" default:"10s" desc:"Time for one load, its wait for a slot and its body included"`
+	LoaderConcurrency       Count         `envconfig:"NEXCACHED_LOADER_CONCURRENCY" default:"64" desc:"Loader calls at once"`
+	LoaderForceTTL          Switch        `envconfig:"NEXCACHED_LOADER_FORCE_TTL" default:"false" desc:"Store every 200 for TTL, whatever its headers say"`
+	StaleWhileRevalidate    Duration      `envconfig:"NEXCACHED_STALE_WHILE_REVALIDATE" default:"0" desc:"How long a stale loaded value is served while it is refreshed"`
+	StaleIfError            Duration      `envconfig:"NEXCACHED_STALE_IF_ERROR" default:"0" desc:"How long a stale loaded value stands in for a failing loader"`
+	NegativeTTL             Duration      `envconfig:"NEXCACHED_NEGATIVE_TTL" default:"0" desc:"How long a loader's 404 or 410 is remembered"`
 
-	DumpPath     string   `split_words:"true" default:"cache_dump.json" desc:"The dump file, or off"`
-	DumpInterval Duration `split_words:"true" default:"5m" desc:"Time between background dumps; 0 dumps at shutdown only"`
-	DrainTimeout Duration `split_words:"true" default:"5s" desc:"Longest wait for open requests at shutdown"`
+	DumpPath     string   `envconfig:"NEXCACHED_DUMP_PATH" default:"cache_dump.json" desc:"The dump file, or off"`
+	DumpInterval Duration `envconfig:"NEXCACHED_DUMP_INTERVAL" default:"5m" desc:"Time between background dumps; 0 dumps at shutdown only"`
+	DrainTimeout Duration `envconfig:"NEXCACHED_DRAIN_TIMEOUT" default:"5s" desc:"Longest wait for open requests at shutdown"`
 
-	Token          string `desc:"Required of clients, as Bearer or as the Basic password"`
-	TokenFile      string `split_words:"true" desc:"A file that holds TOKEN"`
-	AllowAnonymous Switch `split_words:"true" default:"false" desc:"Listen beyond loopback with no token"`
-	AllowedHosts   Hosts  `split_words:"true" desc:"More Host names to accept when there is no token, comma-separated"`
-	TLSCertFile    string `split_words:"true" desc:"Certificate for TLS on the TCP listeners of ADDR; reread when it changes"`
-	TLSKeyFile     string `split_words:"true" desc:"Its private key"`
+	Token          string `envconfig:"NEXCACHED_TOKEN" desc:"Required of clients, as Bearer or as the Basic password"`
+	TokenFile      string `envconfig:"NEXCACHED_TOKEN_FILE" desc:"A file that holds TOKEN"`
+	AllowAnonymous Switch `envconfig:"NEXCACHED_ALLOW_ANONYMOUS" default:"false" desc:"Listen beyond loopback with no token"`
+	AllowedHosts   Hosts  `envconfig:"NEXCACHED_ALLOWED_HOSTS" desc:"More Host names to accept when there is no token, comma-separated"`
+	TLSCertFile    string `envconfig:"NEXCACHED_TLS_CERT_FILE" desc:"Certificate for TLS on the TCP listeners of ADDR; reread when it changes"`
+	TLSKeyFile     string `envconfig:"NEXCACHED_TLS_KEY_FILE" desc:"Its private key"`
 
-	ValkeyURL       string `split_words:"true" desc:"Fleet mode: the Valkey or Redis that instances share, as redis://host:port"`
-	ValkeyURLFile   string `split_words:"true" desc:"A file that holds VALKEY_URL"`
-	ValkeyNamespace string `split_words:"true" desc:"The fleet's name; required with VALKEY_URL"`
+	ValkeyURL       string `envconfig:"NEXCACHED_VALKEY_URL" desc:"Fleet mode: the Valkey or Redis that instances share, as redis://host:port"`
+	ValkeyURLFile   string `envconfig:"NEXCACHED_VALKEY_URL_FILE" desc:"A file that holds VALKEY_URL"`
+	ValkeyNamespace string `envconfig:"NEXCACHED_VALKEY_NAMESPACE" desc:"The fleet's name; required with VALKEY_URL"`
 
-	LogLevel  Level  `split_words:"true" default:"info" desc:"debug, info, warn or error; debug logs each request, with its key"`
-	LogFormat Format `split_words:"true" unset:"console on a terminal, else json" desc:"console or json"`
+	LogLevel  Level  `envconfig:"NEXCACHED_LOG_LEVEL" default:"info" desc:"debug, info, warn or error; debug logs each request, with its key"`
+	LogFormat Format `envconfig:"NEXCACHED_LOG_FORMAT" unset:"console on a terminal, else json" desc:"console or json"`
 
 	Memory Shares `ignored:"true"`
 }
@@ -69,14 +67,14 @@ type Config struct {
 func Read() (*Config, error) {
 	for _, variable := range os.Environ() {
 		// envconfig would take an empty value in place of the default.
-		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, prefix+"_") {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, prefix) {
 			if err := os.Unsetenv(name); err != nil {
 				return nil, err
 			}
 		}
 	}
 	var c Config
-	err := envconfig.Process(prefix, &c)
+	err := envconfig.Process("", &c)
 	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
 		return nil, fmt.Errorf("%s: %w", bad.KeyName, bad.Err)
 	}
@@ -144,29 +142,4 @@ func (c *Config) locateDump() (err error) {
 	}
 	c.DumpPath, err = filepath.Abs(c.DumpPath)
 	return err
-}
-
-// serviceLink matches what Kubernetes injects for a Service whose name starts with ours.
-var serviceLink = regexp.MustCompile(`^\w*_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT=\w+://|PORT_\d+_(TCP|UDP|SCTP)\w*=)`)
-
-// Unknown returns the NEXCACHED_ variables that are no setting.
-func Unknown() []string {
-	var known strings.Builder
-	_ = envconfig.Usagef(prefix, &Config{}, &known, "{{range .}} {{usage_key .}} {{end}}") // a fixed template
-	var unknown []string
-	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
-		if strings.HasPrefix(name, prefix+"_") && !strings.Contains(known.String(), " "+name+" ") && !serviceLink.MatchString(variable) {
-			unknown = append(unknown, name)
-		}
-	}
-	return unknown
-}
-
-// Usage writes every setting with its default.
-func Usage(w io.Writer) error {
-	return envconfig.Usagef(prefix, &Config{}, w,
-		`{{range .}}  {{usage_key .}} (default: {{or (usage_default .) (.Tags.Get "unset") "none"}})
-      {{usage_description .}}
-{{end}}`)
 }

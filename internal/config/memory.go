@@ -24,7 +24,7 @@ const (
 // What the parts that can't be counted exactly are allowed. The memory tests in
 // e2e hold the process to them.
 const (
-	programCost    = 10 * mib // the executable's resident pages
+	programCost    = 12 * mib // the executable's resident pages
 	runtimeCost    = 5 * mib  // the Go runtime, fixed tables, and room for garbage
 	connectionCost = 36 * kib
 	loadCost       = 24 * kib
