@@ -1,0 +1,40 @@
+-- Sends, in a circle, the requests of a file in which all have one length.
+-- Arguments: the file and that length. With two more, an offset and a first number, the file holds one request,
+-- and the eight digits at the offset count upwards, so that no key comes twice.
+
+local requests, sent = {}, 0
+local head, tail, first
+
+function init(args)
+  local file = assert(io.open(args[1], "rb"))
+  for request in function() return file:read(tonumber(args[2])) end do
+    requests[#requests + 1] = request
+  end
+  file:close()
+  if args[3] then
+    local offset = tonumber(args[3])
+    head, tail, first = requests[1]:sub(1, offset), requests[1]:sub(offset + 9), tonumber(args[4])
+  end
+  cpu_at_start = os.clock()
+end
+
+function request()
+  sent = sent + 1
+  if first then
+    return head .. string.format("%08d", first + sent) .. tail
+  end
+  return requests[sent % #requests + 1]
+end
+
+local worker
+
+function setup(thread)
+  worker = thread
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  io.stderr:write(string.format("%d %d %d %d %d %d %d %d\n",
+    summary.requests, summary.bytes, errors.status, errors.connect + errors.read + errors.write + errors.timeout,
+    summary.duration, (os.clock() - worker:get("cpu_at_start")) * 1e6, latency:percentile(50), latency:percentile(99)))
+end

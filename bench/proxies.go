@@ -1,0 +1,63 @@
+package main
+
+import "path/filepath"
+
+var (
+	nginx   = contender{"nginx", []string{"nginx"}, startNginx}
+	varnish = contender{"Varnish", []string{"varnish"}, startVarnish}
+)
+
+func startNginx(r *rig, s setup) (*server, error) {
+	p, err := newProxy(r, s)
+	if err != nil {
+		return nil, err
+	}
+	values := confValues{Listen: p.listenAddress(), Origin: r.origin.address, Misses: s.misses, Sendfile: s.size >= 16*kib}
+	if s.tls {
+		values.Cert = filepath.Join(p.command.dir, certificateFile)
+	}
+	conf, err := r.render("nginx.conf", values)
+	if err != nil {
+		return nil, err
+	}
+	p.command.args = []string{"nginx", "-p", r.memory, "-c", conf, "-e", "stderr"}
+	return p, r.launch(p)
+}
+
+// varnishLogMask turns off the records that Varnish writes for each request, since no other server logs them.
+const varnishLogMask = "-ReqStart,-ReqMethod,-ReqURL,-ReqProtocol,-ReqHeader,-ReqUnset,-ReqAcct," +
+	"-RespProtocol,-RespStatus,-RespReason,-RespHeader,-RespUnset," +
+	"-BereqMethod,-BereqURL,-BereqProtocol,-BereqHeader,-BereqUnset,-BereqAcct," +
+	"-BerespProtocol,-BerespStatus,-BerespReason,-BerespHeader,-BerespUnset," +
+	"-BackendOpen,-BackendClose,-Fetch_Body,-Length,-Storage,-TTL,-ExpKill,-Filters,-Hit,-Link," +
+	"-SessOpen,-SessClose,-Timestamp,-VCL_call,-VCL_return,-VCL_use"
+
+func startVarnish(r *rig, s setup) (*server, error) {
+	p, err := newProxy(r, s)
+	if err != nil {
+		return nil, err
+	}
+	conf, err := r.render("varnish.vcl", confValues{Origin: r.origin.address})
+	if err != nil {
+		return nil, err
+	}
+	p.command.args = []string{
+		"varnishd", "-F", "-j", "none", "-T", "none", "-n", filepath.Join(r.memory, "varnish"),
+		"-a", p.client.address, "-f", conf, "-s", "malloc," + s.memoryBytes(),
+		"-p", "thread_pools=1", "-p", "thread_pool_min=200", "-p", "timeout_idle=3600",
+		"-p", "vsl_mask=" + varnishLogMask,
+	}
+	return p, r.launch(p)
+}
+
+// newProxy returns a server that is filled by reading through it.
+func newProxy(r *rig, s setup) (*server, error) {
+	p, err := r.newServer(s)
+	if err != nil {
+		return nil, err
+	}
+	p.get, p.fill = getByKey, p.read
+	p.ready = func() error { return p.client.do(getByKey(item{size: 99})) }
+	p.counters = func() (counters, error) { return counters{}, nil }
+	return p, nil
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+)
+
+//go:embed conf
+var confFiles embed.FS
+
+var templates = template.Must(template.ParseFS(confFiles, "conf/*"))
+
+// A rig owns all that one row starts. Closing it, or ending its context, stops everything.
+type rig struct {
+	options
+	ctx      context.Context
+	disk     string // for dumps, logs and sockets
+	memory   string // for what a peer would keep on a tmpfs
+	origin   *origin
+	cleanups []func()
+}
+
+func newRig(ctx context.Context, o options) (*rig, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute+time.Duration(o.rounds)*(20*time.Second+5*o.roundLength()))
+	r := &rig{options: o, ctx: ctx, cleanups: []func(){cancel}}
+	var diskErr, memoryErr, originErr error
+	r.disk, diskErr = r.folder(os.TempDir())
+	r.memory, memoryErr = r.folder(o.tmpfs)
+	r.origin, originErr = startOrigin(r)
+	if err := errors.Join(diskErr, memoryErr, originErr); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *rig) onClose(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *rig) close() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+}
+
+func (r *rig) folder(parent string) (string, error) {
+	dir, err := os.MkdirTemp(parent, "nexcached-bench-")
+	r.onClose(func() { remove(dir) })
+	return dir, err
+}
+
+// confValues are what the files in conf/ refer to.
+type confValues struct {
+	Listen, Port, Socket, Origin, Cert string
+	Sendfile, Misses                   bool
+}
+
+// render fills in a file of conf/ and returns the path of the result.
+func (r *rig) render(name string, values confValues) (string, error) {
+	var text strings.Builder
+	if err := templates.ExecuteTemplate(&text, name, values); err != nil {
+		return "", err
+	}
+	path := filepath.Join(r.memory, name)
+	return path, os.WriteFile(path, []byte(text.String()), 0o600)
+}
+
+func (r *rig) listen() (net.Listener, error) {
+	return new(net.ListenConfig).Listen(r.ctx, "tcp", "127.0.0.1:0")
+}
+
+// freeAddress returns a loopback address that nothing listens on.
+func (r *rig) freeAddress() (address string, err error) {
+	listener, err := r.listen()
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// await tries until ready succeeds, and gives up with the process's log if that ends first.
+func (r *rig) await(p *process, ready func() error) error {
+	for {
+		err := ready()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-p.ended:
+			return fmt.Errorf("%s ended before it was ready (%w):\n%s", p.name, err, p.log.String())
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+}
