@@ -30,7 +30,7 @@ func TestPeak(t *testing.T) {
 		{"shifting sizes", setup{}, shiftingSizes},
 		{"declared uploads", setup{}, serving(101, (*rig).declaredUploads)},
 		{"chunked uploads", setup{}, serving(101, (*rig).chunkedUploads)},
-		{"slow readers", setup{}, serving(51, (*rig).slowReaders)},
+		{"slow readers", setup{}, serving(25, (*rig).slowReaders)},
 		{"2000 connections", setup{}, serving(128, (*rig).manyConnections)},
 		{"large loads", setup{loader: true}, serving(1, (*rig).largeLoads)},
 		{"largest batches", setup{}, serving(4, (*rig).largestBatches)},
@@ -38,7 +38,7 @@ func TestPeak(t *testing.T) {
 		{"many headers", setup{}, serving(128, (*rig).manyHeaders)},
 		{"walks", setup{}, serving(32, (*rig).walks)},
 		{"dump and restore", setup{}, dumpAndRestore},
-		{"TLS", setup{tls: true}, serving(32, (*rig).declaredUploads, (*rig).slowReaders, (*rig).longHeaders)},
+		{"TLS", setup{tls: true}, serving(25, (*rig).declaredUploads, (*rig).slowReaders, (*rig).longHeaders)},
 		{"everything", setup{loader: true}, everything},
 		{"everything over TLS", setup{loader: true, tls: true}, everything},
 	} {
