@@ -24,3 +24,7 @@ nfpms:
         dst: /usr/lib/systemd/system/nexcached.service
       - src: LICENSE
         dst: /usr/share/doc/nexcached/copyright
+
+# The files are left in dist/.
+release:
+  disable: true

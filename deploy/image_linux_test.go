@@ -3,14 +3,13 @@ package deploy
 import (
 	"crypto/x509"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/nexcached/nexcached/e2e/harness"
@@ -79,14 +78,16 @@ func TestImage(t *testing.T) {
 	const version = "v1.2.3-image"
 	im := buildImage(t, version)
 
-	var user syscall.Credential
-	if _, err := fmt.Sscanf(im.config.User, "%d:%d", &user.Uid, &user.Gid); err != nil || user.Uid == 0 {
-		t.Fatalf("the user is %q, want a uid:gid other than root's", im.config.User)
+	uid, gid, _ := strings.Cut(im.config.User, ":")
+	if n, err := strconv.Atoi(uid); err != nil || n == 0 {
+		t.Fatalf("the user is %q, want a number other than root's", im.config.User)
 	}
+	// An engine would mount /proc too.
+	harness.Check(t, os.Mkdir(im.root+"/proc", 0o500))
+	enter := []string{"--mount-proc", "--root", im.root, "--wd", im.config.WorkingDir, "--setuid", uid, "--setgid", gid}
 	launch := func(environ []string, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(t.Context(), im.config.Entrypoint[0], slices.Concat(im.config.Entrypoint[1:], args)...)
-		cmd.Dir, cmd.Env = im.config.WorkingDir, slices.Concat(im.config.Env, environ)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: im.root, Credential: &user}
+		cmd := command(t, "unshare", slices.Concat(enter, im.config.Entrypoint, args)...)
+		cmd.Env = slices.Concat(im.config.Env, environ)
 		return cmd
 	}
 

@@ -35,6 +35,7 @@ var providers = map[string]string{
 	"promtool":        "Debian's prometheus",
 	"systemd-analyze": "Debian's systemd",
 	"tar":             "tar",
+	"unshare":         "Debian's util-linux",
 	"valkey-server":   "conda-forge's valkey-server",
 }
 

@@ -27,13 +27,13 @@ func scrape(t *testing.T, env harness.Env) string {
 func TestMetricsAreValidAndAllThatAreQueriedExist(t *testing.T) {
 	fleet := newNode(t, "fleet")
 	fleet.runValkey()
-	var live string
+	var live strings.Builder
 	for _, env := range []harness.Env{{}, fleet.settings()} {
 		metrics := scrape(t, env)
 		check := command(t, "promtool", "check", "metrics")
 		check.Stdin = strings.NewReader(metrics)
 		output(t, check)
-		live += metrics
+		live.WriteString(metrics)
 	}
 
 	// A series is a metric's name, and its factor if the query names one.
@@ -47,7 +47,7 @@ func TestMetricsAreValidAndAllThatAreQueriedExist(t *testing.T) {
 			if strings.HasPrefix(name, "process_") && runtime.GOOS != "linux" {
 				continue // read from /proc
 			}
-			if !regexp.MustCompile(`(?m)^(# TYPE )?` + regexp.QuoteMeta(name) + `[{ ]`).MatchString(live) {
+			if !regexp.MustCompile(`(?m)^(# TYPE )?` + regexp.QuoteMeta(name) + `[{ ]`).MatchString(live.String()) {
 				t.Errorf("%s names %s, which /metrics lacks", file, name)
 			}
 		}

@@ -57,7 +57,7 @@ func TestRelease(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "goreleaser.yaml")
 	narrowed := regexp.MustCompile(`targets: .*`).ReplaceAllString(readFile(t, clone+"/.goreleaser.yaml"), "targets: ["+platform+"]")
 	harness.Check(t, os.WriteFile(config, []byte(narrowed), 0o600))
-	release := command(t, "goreleaser", "release", "--skip=publish,announce", "--config", config)
+	release := command(t, "goreleaser", "release", "--config", config)
 	release.Dir = clone
 	output(t, release)
 	artifact := clone + "/dist/nexcached_" + releaseNumber + "_" + platform

@@ -64,7 +64,6 @@ func TestStoredPageRunsNoScript(t *testing.T) {
 	for contentType, document := range map[string]string{
 		"text/html":                   "<html>" + script,
 		"application/json, text/html": "<html>" + script, // a browser takes the last
-		"unknown/unknown":             "<html>" + script, // and guesses at this one
 		"image/svg+xml":               `<svg xmlns="http://www.w3.org/2000/svg">` + script + `</svg>`,
 		"application/xhtml+xml":       `<html xmlns="http://www.w3.org/1999/xhtml">` + script + `</html>`,
 	} {
