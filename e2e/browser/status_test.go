@@ -80,9 +80,9 @@ func TestAdviceFitsTheTraffic(t *testing.T) {
 	b := newTab(t)
 	// Reads that go round a set of keys all hit if the set fits, and all miss if it doesn't.
 	for keys, advice := range map[int]string{
-		35:  "Half the room (50 entries) would do about as well",
+		35:  "Half the room for entries (50 entries) would do about as well",
 		70:  "The size is about right",
-		140: "Twice the room (200 entries) would raise the hit ratio from 0% to",
+		140: "Twice the room for entries (200 entries) would raise the hit ratio from 0% to",
 	} {
 		in := harness.Start(t, harness.Env{"LOADER_URL": loader.URL, "CAPACITY": "100"})
 		for i := range 1500 {
