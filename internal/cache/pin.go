@@ -17,7 +17,7 @@ type pin struct {
 	size     int
 	holders  int
 	orphaned bool
-	filled   sync.WaitGroup // a reader may arrive while the writer still copies
+	filling  sync.Mutex // held by the writer while it copies, which a reader may have to wait for
 }
 
 type pins struct {
@@ -76,12 +76,17 @@ func (p *pin) parts(yield func([]byte) bool) {
 	}
 }
 
+func (p *pin) awaitFill() {
+	p.filling.Lock()
+	defer p.filling.Unlock()
+}
+
 // fill copies a new value into its chain, and lets its readers go on.
 func (p *pin) fill(value []byte) {
 	for part := range p.parts {
 		value = value[copy(part, value):]
 	}
-	p.filled.Done()
+	p.filling.Unlock()
 	p.release()
 }
 

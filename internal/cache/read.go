@@ -44,7 +44,7 @@ func (it *Item) Parts(yield func([]byte) bool) {
 		yield(it.value)
 		return
 	}
-	it.pin.filled.Wait()
+	it.pin.awaitFill()
 	it.pin.parts(yield)
 }
 

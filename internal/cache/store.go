@@ -89,7 +89,7 @@ func (c *Cache) allocate(e *Entry, etag uint64, evict func() bool) (arena.Ref, *
 	}
 	link(c.record(r).value()).set(first)
 	p := c.pin(first, len(e.Value))
-	p.filled.Add(1)
+	p.filling.Lock()
 	return r, p
 }
 

@@ -61,8 +61,7 @@ func (c *Config) shareMemory() error {
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written
 		m.Cache.Memory -= 2 * persist.MarksMemory(max(m.Cache.MaxEntries(), 0))
 	}
-	// One value may be stored while another is being sent.
-	if m.Cache.Memory < max(2*value, mib) || value > largestValue {
+	if m.Cache.Memory < max(value+value/4, mib) || value > largestValue {
 		return fmt.Errorf("NEXCACHED_MAX_VALUE of %s (at most 1GiB) does not fit in NEXCACHED_MAX_MEMORY of %s beside "+
 			"NEXCACHED_MAX_CONNECTIONS of %d and NEXCACHED_LOADER_CONCURRENCY of %d: raise the memory, or lower one of the others",
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)

@@ -50,8 +50,8 @@ func (c Codec) Entries(body []byte) ([]cache.Entry, error) {
 		if err := p.entry(&f); err != nil {
 			return nil, err
 		}
-		if f.unknown != "" {
-			return fmt.Errorf("an entry has no field %.40q", f.unknown), nil
+		if f.unknown != nil {
+			return fmt.Errorf("an entry has no field %s", f.unknown), nil
 		}
 		return f.decode(e, calendar, c.TTL), nil
 	})

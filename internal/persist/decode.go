@@ -109,7 +109,7 @@ type fields struct {
 	expiresAt, ttl, whileRevalidate, ifError        jsontext.Value
 
 	library bool   // the entry is GSF-nexCache's, whose strings are JSON too
-	unknown string // the first name that is none of the above
+	unknown []byte // a name that is none of the above, quoted
 	twice   bool
 	valueAt int // where the value's name ends, once it is read
 }
@@ -164,7 +164,7 @@ func (p *parser) entry(f *fields) error {
 		case err != nil:
 			return err
 		case slot == nil:
-			f.unknown = name
+			f.unknown = fmt.Appendf(f.unknown[:0], "%.40q", name)
 		case raw.Kind() != 'n' || slot == &f.value:
 			f.twice = f.twice || *slot != nil
 			*slot = raw

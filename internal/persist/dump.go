@@ -22,6 +22,7 @@ import (
 const (
 	formatName = "nexcached"
 	version    = 1
+	maxMembers = 64
 )
 
 // ErrNewer says that a dump is of a version that this program does not know.
@@ -111,7 +112,7 @@ func (c Codec) readDump(from io.Reader, passOver int64, visit func(e *cache.Entr
 // members reads the outer object, in any order, since tools sort it.
 func (r *dumpReader) members() error {
 	sawEntries := false
-	for within := inObject; ; within = afterMember {
+	for n, within := 0, inObject; ; n, within = n+1, afterMember {
 		var (
 			name   string
 			raw    jsontext.Value
@@ -132,6 +133,8 @@ func (r *dumpReader) members() error {
 			return err
 		case closed:
 			return r.fault(errors.New(`there is no "entries" array`), r.base)
+		case n == maxMembers:
+			return r.fault(fmt.Errorf("a dump has at most %d fields beside its entries", maxMembers), r.base)
 		case name == "entries":
 			sawEntries, err = true, r.entries(inEntries)
 		case name == "format" && string(raw) != strconv.Quote(formatName):

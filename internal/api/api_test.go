@@ -1,0 +1,197 @@
+package api
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-chi/chi/v5"
+	"github.com/rs/zerolog"
+
+	"github.com/nexcached/nexcached"
+	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/loader"
+	"github.com/nexcached/nexcached/internal/persist"
+	"github.com/nexcached/nexcached/internal/server"
+	"github.com/nexcached/nexcached/internal/stats"
+	"github.com/nexcached/nexcached/internal/transit"
+)
+
+// serve returns the API, and the address at which package server serves it.
+func serve(tb testing.TB) (*chi.Mux, string) {
+	tb.Helper()
+	store, err := cache.New(cache.Limits{Memory: 16 << 20, MaxValue: 1 << 20})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	ln, err := server.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	budget := transit.NewBudget(4<<20, persist.LongestEntry(1<<20))
+	srv := server.New(server.Options{
+		MaxConnections: 8, StallTimeout: server.StallTimeout, LargeBody: 1 << 20, ConnContext: ConnContext, Log: zerolog.Nop(),
+	})
+	handler := New(Options{
+		Store: store, Loader: loader.New(store, loader.Options{}), JobMemory: 1 << 20,
+		Codec: persist.Codec{MaxValue: 1 << 20, TTL: time.Hour, Budget: budget},
+		Meter: stats.New(stats.Sources{Cache: store, Budget: budget, Server: srv}),
+	}).Handler(true)
+	srv.Serve(ln, handler, nil)
+	tb.Cleanup(func() { srv.Shutdown(time.Second) })
+	return handler, ln.Addr().String()
+}
+
+func TestRoutesAreThoseOfTheSpec(t *testing.T) {
+	spec, err := openapi3.NewLoader().LoadFromData([]byte(nexcached.OpenAPI))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var specified, routed []string
+	for path, item := range spec.Paths.Map() {
+		for method := range item.Operations() {
+			specified = append(specified, strings.Replace(method, http.MethodHead, http.MethodGet, 1)+" "+path)
+		}
+	}
+	router, _ := serve(t)
+	_ = chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		routed = append(routed, method+" "+strings.Replace(route, "*", "{key}", 1))
+		return nil
+	})
+	slices.Sort(specified)
+	if slices.Sort(routed); !slices.Equal(routed, slices.Compact(specified)) {
+		t.Fatalf("routed:    %q\nspecified: %q", routed, specified)
+	}
+}
+
+func TestSameRepliesUnderNetHTTP(t *testing.T) {
+	_, ours := serve(t)
+	handler, _ := serve(t)
+	oracle := httptest.NewServer(handler)
+	defer oracle.Close()
+	long := strings.Repeat("é\"", 50_000)
+	for _, r := range [][3]string{
+		{"PUT", "/keys/a%2Fb//?ttl=never", "short"}, {"GET", "/keys/a/b//"}, {"HEAD", "/keys/a/b//"},
+		{"PUT", "/keys/long?ttl=never", long}, {"GET", "/keys/long"}, {"HEAD", "/keys/long"},
+		{"PUT", "/keys/empty?ttl=never"}, {"GET", "/keys/empty"}, {"HEAD", "/keys/empty"}, {"DELETE", "/keys/empty"}, {"GET", "/keys/empty"},
+		{"POST", "/batch/get", `{"keys":["long","none"]}`}, {"POST", "/batch/put", `{"entries":[{}]}`},
+		{"GET", "/dump"}, {"GET", "/keys?prefix=l"}, {"POST", "/incr/n?by=2"}, {"PATCH", "/keys/a"}, {"GET", "/none"}, {"GET", "/"},
+	} {
+		send := func(addr string) string {
+			req, _ := http.NewRequest(r[0], "http://"+addr+r[1], strings.NewReader(r[2]))
+			resp, err := http.DefaultClient.Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer resp.Body.Close()
+			body, err := io.ReadAll(resp.Body)
+			resp.Header.Del("Date")
+			if !strings.HasPrefix(r[1], "/keys/") { // only a value promises its length
+				resp.Header.Del("Content-Length")
+			}
+			return fmt.Sprint(resp.StatusCode, resp.Header, err, string(body))
+		}
+		if got, want := send(ours), send(oracle.Listener.Addr().String()); got != want {
+			t.Errorf("%s %s:\n got %.400s\nwant %.400s", r[0], r[1], got, want)
+		}
+	}
+}
+
+// hitter returns a function that makes one hit over a socket, and allocates nothing itself.
+func hitter(tb testing.TB, size int) func() {
+	_, addr := serve(tb)
+	c, err := net.Dial("tcp", addr)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = c.Close() })
+	reply := make([]byte, size+1000)
+	exchange := func(request, end []byte) {
+		_, err := c.Write(request)
+		for got, n := 0, 0; err == nil && !bytes.HasSuffix(reply[:got], end); got += n {
+			n, err = c.Read(reply[got:])
+		}
+		if err != nil {
+			tb.Fatal(err)
+		}
+	}
+	const rest = " /keys/user/1 HTTP/1.1\r\nHost: 127.0.0.1:7070\r\nUser-Agent: curl/8.5.0\r\nAccept: */*\r\n"
+	exchange(fmt.Appendf(nil, "PUT%sContent-Length: %d\r\n\r\n%*s", rest, size, size, "#"), []byte("\r\n\r\n"))
+	get, end := []byte("GET"+rest+"\r\n"), []byte("#")
+	return func() { exchange(get, end) }
+}
+
+func TestHitAllocatesNothing(t *testing.T) {
+	for _, size := range []int{256, 64 << 10} {
+		// The average is rounded down, which hides the few that the race detector's pools make.
+		if allocs := testing.AllocsPerRun(2000, hitter(t, size)); allocs != 0 {
+			t.Errorf("a hit of %d bytes makes %v allocations", size, allocs)
+		}
+	}
+}
+
+func BenchmarkHit(b *testing.B) {
+	hit := hitter(b, 256)
+	for b.ReportAllocs(); b.Loop(); {
+		hit()
+	}
+}
+
+// FuzzConditions checks that a write with If-Match goes through only if the header
+// is a star or holds the ETag, and always if it lists it.
+func FuzzConditions(f *testing.F) {
+	const etag = 0x0123456789abcdef
+	ours := string(appendETag(nil, etag))
+	for _, field := range []string{"", "*", ours, "W/" + ours, `"a,b", ` + ours, `"*"`, `"a,*,b"`, strings.ToUpper(ours), `"123456789abcdef"`} {
+		f.Add(field)
+	}
+	f.Fuzz(func(t *testing.T, field string) {
+		holds := func(field string) bool {
+			return condition(&http.Request{Header: http.Header{"If-Match": {field}}}).Holds(true, etag)
+		}
+		names := strings.Contains(strings.ReplaceAll(field, "W/"+ours, ""), strings.Trim(ours, `"`))
+		if holds(field) && !names && strings.TrimSpace(field) != "*" || !holds(field+", "+ours) {
+			t.Fatalf("If-Match: %s holds: %v", field, holds(field))
+		}
+	})
+}
+
+// FuzzKey checks that a valid key, escaped once, names itself and no other.
+func FuzzKey(f *testing.F) {
+	for _, key := range []string{"a/b", "a//b/", "%2F", "100%", "a+b c", "..", "a/./b", "\x00", "\xff", "é?#", ""} {
+		f.Add(key)
+	}
+	_, addr := serve(f)
+	f.Fuzz(func(t *testing.T, key string) {
+		if len(key) > 2000 {
+			return
+		}
+		send := func(method, path, body string) (int, string) {
+			req, _ := http.NewRequest(method, "http://"+addr+path, strings.NewReader(body))
+			resp, err := http.DefaultClient.Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer resp.Body.Close()
+			got, _ := io.ReadAll(resp.Body)
+			return resp.StatusCode, string(got)
+		}
+		status, _ := send(http.MethodPut, "/keys/"+url.PathEscape(key), key)
+		if (status == http.StatusBadRequest) != (cache.CheckKey(key) != nil) {
+			t.Fatalf("PUT of %q: %d", key, status)
+		}
+		otherwise := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(key))
+		if _, got := send(http.MethodGet, "/keys/"+otherwise, ""); status != http.StatusBadRequest && got != key {
+			t.Fatalf("GET of %q: %q", key, got)
+		}
+	})
+}

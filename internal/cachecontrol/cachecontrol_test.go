@@ -1,0 +1,34 @@
+package cachecontrol
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nexcached/nexcached/internal/duration"
+)
+
+func TestMaxAge(t *testing.T) {
+	const absent = -1
+	for field, want := range map[Directives]time.Duration{
+		``:                                     absent,
+		`public,MAX-AGE=5`:                     5 * time.Second,
+		`max-age="7"`:                          7 * time.Second,
+		`max-age=1, max-age=9`:                 time.Second,
+		`s-max-age=5, xmax-age=5`:              absent,
+		`ext="a, max-age=9", max-age=2`:        2 * time.Second,
+		`ext="a\", max-age=9"`:                 absent,
+		`ext="open \`:                          absent,
+		`max-age=-1`:                           0,
+		`max-age=1.5`:                          0,
+		`max-age`:                              0,
+		`, ,max-age=99999999999999999999999 ,`: duration.Max,
+	} {
+		got, found := field.Seconds("max-age")
+		if !found {
+			got = absent
+		}
+		if got != want || field.Has("max-age") != found {
+			t.Errorf("%s: got %v, want %v", field, got, want)
+		}
+	}
+}

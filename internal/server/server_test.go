@@ -1,0 +1,95 @@
+package server
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func status(t *testing.T, c net.Conn) int {
+	t.Helper()
+	resp, err := http.ReadResponse(bufio.NewReader(c), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if kind := resp.Header.Get("Content-Type"); resp.StatusCode >= 400 && kind != "application/problem+json" {
+		t.Errorf("a %d came as %s", resp.StatusCode, kind)
+	}
+	return resp.StatusCode
+}
+
+type watched struct {
+	parts
+	closed chan error
+}
+
+func (w watched) Close() error {
+	w.closed <- nil
+	return nil
+}
+
+func TestStalledTransfersAreCutAndIdleOnesKept(t *testing.T) {
+	ended := make(chan error)
+	_, addr := start(t, Options{MaxConnections: 8, StallTimeout: 300 * time.Millisecond}, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/upload":
+			_, err := io.ReadAll(r.Body)
+			ended <- err
+		case "/download":
+			w.(*reply).Send(64<<20, watched{slices.Repeat(parts{strings.Repeat("x", 64<<10)}, 1024), ended})
+		}
+	})
+	idle := dial(t, addr, "GET /"+host+"\r\n")
+	defer idle.Close()
+	status(t, idle)
+
+	upload := dial(t, addr, "PUT /upload"+host+"Content-Length: 10\r\n\r\nhalf")
+	defer upload.Close()
+	if err := <-ended; !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a stalled upload ended with %v", err)
+	}
+	download := dial(t, addr, "GET /download"+host+"\r\n")
+	defer download.Close()
+	<-ended
+	if n, _ := io.Copy(io.Discard, download); n >= 64<<20 {
+		t.Error("a reader that had stalled got the whole value")
+	}
+	headers := dial(t, addr, "GET /"+host)
+	defer headers.Close()
+	_, _ = io.Copy(io.Discard, headers)
+
+	if _, _ = io.WriteString(idle, "GET /"+host+"\r\n"); status(t, idle) != http.StatusOK {
+		t.Error("an idle connection was taken for a stalled one")
+	}
+}
+
+func TestPanicIsA500(t *testing.T) {
+	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(http.ResponseWriter, *http.Request) { panic("a fault") })
+	for range 2 {
+		c := dial(t, addr, "GET /"+host+"\r\n")
+		if got := status(t, c); got != http.StatusInternalServerError {
+			t.Errorf("got %d", got)
+		}
+		_ = c.Close()
+	}
+}
+
+func TestBrokenStreamDoesNotLookWhole(t *testing.T) {
+	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(w http.ResponseWriter, _ *http.Request) {
+		w.(*reply).Stream(func(w io.Writer) error {
+			_, _ = io.WriteString(w, "half")
+			return errors.New("the store went away")
+		})
+	})
+	if got := replies(t, addr, "GET /"+host+"\r\n"); len(got) != 1 || !strings.HasSuffix(got[0], "unexpected EOF") {
+		t.Errorf("got %q", got)
+	}
+}
