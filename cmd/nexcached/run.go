@@ -131,7 +131,7 @@ func (in *instance) wire() (err error) {
 func (in *instance) newServer(connections int) *server.Server {
 	return server.New(server.Options{
 		MaxConnections: connections, StallTimeout: server.StallTimeout, LargeBody: int(in.cfg.MaxValue),
-		ConnContext: api.ConnContext, Log: in.log,
+		HeadMemory: in.cfg.Memory.Heads, ConnContext: api.ConnContext, Log: in.log,
 	})
 }
 

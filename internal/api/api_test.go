@@ -39,7 +39,7 @@ func serve(tb testing.TB) (*chi.Mux, string) {
 	}
 	budget := transit.NewBudget(4<<20, persist.LongestEntry(1<<20))
 	srv := server.New(server.Options{
-		MaxConnections: 8, StallTimeout: server.StallTimeout, LargeBody: 1 << 20, ConnContext: ConnContext, Log: zerolog.Nop(),
+		MaxConnections: 8, StallTimeout: server.StallTimeout, LargeBody: 1 << 20, HeadMemory: 1 << 20, ConnContext: ConnContext, Log: zerolog.Nop(),
 	})
 	handler := New(Options{
 		Store: store, Loader: loader.New(store, loader.Options{}), JobMemory: 1 << 20,

@@ -39,7 +39,7 @@ var statuses = []struct {
 	{loader.ErrKeyEscapes, http.StatusBadRequest, "use another key"},
 	{cache.ErrCursor, http.StatusBadRequest, "pass it exactly as it came, or list again from the start"},
 	{persist.ErrNewer, http.StatusBadRequest, "upgrade this instance"},
-	{cache.ErrCondition, http.StatusPreconditionFailed, "read it again for its current ETag"},
+	{cache.ErrCondition, http.StatusPreconditionFailed, "read the key again, and decide anew"},
 	{cache.ErrNotInteger, http.StatusConflict, "delete it, or count under another key"},
 	{cache.ErrOverflow, http.StatusConflict, "delete it to start again"},
 	{persist.ErrEntryTooLong, http.StatusRequestEntityTooLarge, "raise that setting"},

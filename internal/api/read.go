@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -25,6 +26,9 @@ func (a *API) get(w reply, r *http.Request) error {
 		return p.err
 	}
 	res, err := a.Loader.Get(req)
+	if errors.Is(err, loader.ErrNoRoute) { // a bad request, not a read
+		return err
+	}
 	a.count(&res)
 
 	buf := scratches.Get().(*scratch)

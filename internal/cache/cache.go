@@ -20,7 +20,7 @@ import (
 var (
 	ErrAbsent     = errors.New("the key is not in the cache")
 	ErrExpired    = errors.New("the key has expired")
-	ErrCondition  = errors.New("the key's current value does not meet the condition")
+	ErrCondition  = errors.New("the key is not as If-Match or If-None-Match demands")
 	ErrNotInteger = errors.New("the key's value is not a decimal integer of 64 bits")
 	ErrOverflow   = errors.New("the count would overflow 64 bits")
 	ErrExists     = errors.New("the key is already in the cache")

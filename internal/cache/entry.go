@@ -70,7 +70,10 @@ func etagOf(m *Meta, value []byte) uint64 {
 
 // CheckKey says what is wrong with a key, without quoting it.
 func CheckKey(key string) error {
-	if len(key) == 0 || len(key) > MaxKey {
+	if key == "" {
+		return fmt.Errorf("the key is empty; name one of 1 to %d bytes", MaxKey)
+	}
+	if len(key) > MaxKey {
 		return fmt.Errorf("a key must be 1 to %d bytes, and this one has %d; hash a longer one", MaxKey, len(key))
 	}
 	if !isText(key) {

@@ -153,7 +153,7 @@ func (c *Cache) Incr(key string, by int64, expires Instant) (count int64, err er
 // Sum is the arithmetic of Incr.
 func Sum(value []byte, by int64) (int64, error) {
 	old, err := strconv.ParseInt(view.String(value), 10, 64)
-	if err != nil {
+	if err != nil || len(value) > neverChained {
 		return 0, ErrNotInteger
 	}
 	if sum := old + by; (sum > old) == (by > 0) {

@@ -36,6 +36,7 @@ type Shares struct {
 	Cache   cache.Limits
 	Transit int // bodies on their way in or out
 	Heap    int // all that the Go runtime manages
+	Heads   int // of Heap: requests with long headers
 	Jobs    int // of Heap: batches, listings and dump streams
 }
 
@@ -54,8 +55,8 @@ func (c *Config) shareMemory() error {
 
 	total, value := int(c.MaxMemory), int(c.MaxValue)
 	m := &c.Memory
-	m.Jobs = max(total/128, mib)
-	m.Heap = runtimeCost + total/256 + m.Jobs + c.connectionsCost()
+	m.Jobs, m.Heads = max(total/128, 768*kib), max(total/256, 768*kib)
+	m.Heap = runtimeCost + total/256 + m.Jobs + m.Heads + c.connectionsCost()
 	m.Transit = max(persist.LongestEntry(value)+value/16, total/32) + 128*kib
 	m.Cache = cache.Limits{Memory: total - programCost - m.Heap - m.Transit, Capacity: int(c.Capacity), MaxValue: value}
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written

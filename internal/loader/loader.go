@@ -152,7 +152,7 @@ func (l *Loader) getStale(req Request, it *cache.Item, mayLoad bool) (Result, er
 		return cached(it, now)
 	}
 	if mayLoad && passing && now < it.Expires.Add(it.StaleIfError) {
-		return cached(it, now)
+		return standIn(it, now, Result{}), nil
 	}
 	_ = it.Close()
 	if !mayLoad {
@@ -171,10 +171,15 @@ func (l *Loader) getStale(req Request, it *cache.Item, mayLoad bool) (Result, er
 		_ = it.Close()
 		return res, err
 	}
-	standIn, _ := cached(it, now)
-	standIn.Forward, standIn.ForwardStatus, standIn.Collapsed = res.Forward, res.ForwardStatus, res.Collapsed
-	standIn.Detail = "stale-if-error"
-	return standIn, nil
+	return standIn(it, now, res), nil
+}
+
+// standIn answers with a stale value in place of a load that failed, or would.
+func standIn(it *cache.Item, now cache.Instant, failed Result) Result {
+	res, _ := cached(it, now)
+	res.Forward, res.ForwardStatus, res.Collapsed = failed.Forward, failed.ForwardStatus, failed.Collapsed
+	res.Detail = "stale-if-error"
+	return res
 }
 
 func cached(it *cache.Item, now cache.Instant) (Result, error) {

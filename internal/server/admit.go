@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/valyala/fasthttp"
+	"golang.org/x/sys/unix"
 
 	"github.com/nexcached/nexcached/internal/transit"
 )
@@ -26,6 +28,18 @@ type newcomer struct {
 	socket   net.Conn
 	at       *endpoint
 	deadline time.Duration
+	spoke    bool
+}
+
+// speaks reports whether the client has sent something yet.
+func (n *newcomer) speaks() bool {
+	if !n.spoke {
+		_ = rawConn(n.socket).Control(func(fd uintptr) {
+			_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
+			n.spoke = err == nil
+		})
+	}
+	return n.spoke
 }
 
 func (s *Server) admit(socket net.Conn, at *endpoint) {
@@ -38,43 +52,63 @@ func (s *Server) admit(socket net.Conn, at *endpoint) {
 		}
 	}
 	s.waiting.Add(1)
-	s.queue <- newcomer{socket, at, clock() + transit.Patience}
+	s.queue <- &newcomer{socket: socket, at: at, deadline: clock() + transit.Patience}
 }
 
-// admitQueued serves newcomers in order. While any waits, busy connections are
-// also told to close after their reply: see exchange.finish.
+// admitQueued gives each slot that comes free to the first newcomer that has a
+// request. While any waits, busy connections are told to close after their reply
+// (see exchange.finish), and idle ones are closed.
 func (s *Server) admitQueued() {
+	var (
+		line []*newcomer
+		tick <-chan time.Time
+	)
 	for {
+		queue, slots := s.queue, s.slots
+		switch {
+		case len(line) == 0:
+			slots = nil
+		case len(line) == maxNewcomers:
+			queue = nil
+		}
+		if tick == nil && len(line) > 0 {
+			tick = time.After(idleGrace / 10)
+		}
 		select {
 		case <-s.done:
 			return
-		case n := <-s.queue:
-			if s.awaitSlot(n.deadline) {
-				go s.serve(n.socket, n.at)
-			} else {
-				s.refuse(n)
+		case n := <-queue:
+			if line = append(line, n); len(line) == 1 {
+				line = s.makeRoom(line)
 			}
+		case <-tick:
+			line, tick = s.makeRoom(line), nil
+		case slots <- struct{}{}:
+			i := max(0, slices.IndexFunc(line, func(n *newcomer) bool { return n.spoke }))
+			go s.serve(line[i].socket, line[i].at)
+			line = slices.Delete(line, i, i+1)
 			s.waiting.Add(-1)
 		}
 	}
 }
 
-func (s *Server) awaitSlot(deadline time.Duration) bool {
-	for {
-		select {
-		case s.slots <- struct{}{}:
-			return true
-		default:
+// makeRoom closes an idle connection for each newcomer, and refuses those whose
+// time is up. A silent newcomer displaces nobody until then: clients open many
+// connections before they use any, and don't retry when one is closed unused.
+func (s *Server) makeRoom(line []*newcomer) []*newcomer {
+	anyIdle := true
+	return slices.DeleteFunc(line, func(n *newcomer) bool {
+		late := clock() >= n.deadline
+		if n.speaks() || late {
+			anyIdle = anyIdle && s.closeLongestIdle()
 		}
-		if !s.closeLongestIdle() && clock() >= deadline {
+		if !late || anyIdle {
 			return false
 		}
-		select {
-		case s.slots <- struct{}{}:
-			return true
-		case <-time.After(idleGrace / 10):
-		}
-	}
+		s.refuse(n)
+		s.waiting.Add(-1)
+		return true
+	})
 }
 
 func (s *Server) closeLongestIdle() bool {
@@ -89,11 +123,14 @@ func (s *Server) closeLongestIdle() bool {
 }
 
 // refuse answers 503. Only a few refusals run at once, since each costs memory;
-// while more wait, they are quick about it.
-func (s *Server) refuse(n newcomer) {
+// when many do, they are quick about it.
+func (s *Server) refuse(n *newcomer) {
 	s.refusals.Add(1)
 	patience := lingerQuiet
-	if len(s.queue) > maxRefusing {
+	switch {
+	case !n.spoke:
+		patience = 0
+	case len(s.refusing) > maxRefusing/2:
 		patience = 20 * time.Millisecond
 	}
 	s.refusing <- struct{}{}
@@ -104,10 +141,10 @@ func (s *Server) refuse(n newcomer) {
 			"all %d connections are busy; retry shortly, or raise NEXCACHED_MAX_CONNECTIONS", s.opts.MaxConnections))
 		resp.SetConnectionClose()
 		stream := n.socket
-		if n.at.tls != nil {
+		if n.at.tls != nil && n.spoke {
 			stream = tls.Server(n.socket, n.at.tls)
 		}
-		_ = n.socket.SetDeadline(time.Now().Add(lingerQuiet))
+		_ = n.socket.SetDeadline(time.Now().Add(patience + 50*time.Millisecond))
 		_, _ = resp.WriteTo(stream) // a client that has gone needs no reply
 		linger(n.socket, patience)
 		_ = n.socket.Close()

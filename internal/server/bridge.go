@@ -16,6 +16,9 @@ type exchange struct {
 	handler http.Handler
 	request request
 	reply   reply
+
+	heavy      bool // the request's head is more than the connection's allowance covers
+	headMemory int64
 }
 
 func (x *exchange) init(c *conn, handler http.Handler) {
@@ -66,20 +69,21 @@ func (x *exchange) run(ctx *fasthttp.RequestCtx) (began time.Time) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a handler panicked")
-			setProblem(&ctx.Response, http.StatusInternalServerError, "a fault in nexcached itself; its log has the details")
-			ctx.SetConnectionClose()
+			x.conn.refuse(ctx, http.StatusInternalServerError, "a fault in nexcached itself; its log has the details")
 		}
 	}()
 	x.request.body = body{}
-	if err := x.request.load(&ctx.Request); err != nil {
-		setProblem(&ctx.Response, http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25")
-		x.conn.unread = true
-		ctx.SetConnectionClose()
-		return began
+	switch {
+	case !x.admitHead(&ctx.Request.Header):
+		x.conn.server.refusals.Add(1)
+		x.conn.refuse(ctx, http.StatusServiceUnavailable, "requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers")
+	case x.request.load(&ctx.Request) != nil:
+		x.conn.refuse(ctx, http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25")
+	default:
+		x.reply.begin(ctx)
+		x.handler.ServeHTTP(&x.reply, x.request.Request)
+		x.reply.WriteHeader(http.StatusOK)
 	}
-	x.reply.begin(ctx)
-	x.handler.ServeHTTP(&x.reply, x.request.Request)
-	x.reply.WriteHeader(http.StatusOK)
 	return began
 }
 
@@ -96,5 +100,8 @@ func (x *exchange) finish(ctx *fasthttp.RequestCtx, began time.Time) {
 	if !began.IsZero() {
 		s.opts.Log.Debug().Bytes("method", ctx.Method()).Bytes("target", ctx.Request.Header.RequestURI()).
 			Int("status", ctx.Response.StatusCode()).Dur("took_ms", time.Since(began)).Msg("request")
+	}
+	if x.heavy {
+		x.shedHead(ctx)
 	}
 }

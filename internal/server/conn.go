@@ -22,7 +22,7 @@ const claimed = -1
 type conn struct {
 	net.Conn
 	server   *Server
-	stream   net.Conn // what HTTP runs over: the conn itself, or TLS on it
+	stream   stream
 	exchange exchange
 
 	blockedAt atomic.Int64 // the clock when the current wait began; zero if none
@@ -44,32 +44,24 @@ type conn struct {
 	errno             error
 }
 
-type tlsStream struct {
-	*tls.Conn
-	under *conn
-}
-
-func connOf(stream net.Conn) *conn {
-	if c, ok := stream.(*conn); ok {
-		return c
-	}
-	return stream.(*tlsStream).under
-}
-
 func newConn(s *Server, socket net.Conn, at *endpoint) *conn {
-	c := &conn{Conn: socket, server: s}
-	c.raw, _ = socket.(syscall.Conn).SyscallConn() // fails only for a nil socket
-	c.stream, c.tryRead, c.tryWrite = c, c.readOnce, c.writeAll
+	c := &conn{Conn: socket, server: s, raw: rawConn(socket)}
+	c.stream, c.tryRead, c.tryWrite = stream{c, c}, c.readOnce, c.writeAll
 	c.exchange.init(c, at.handler)
 	return c
 }
 
+func rawConn(socket net.Conn) syscall.RawConn {
+	raw, _ := socket.(syscall.Conn).SyscallConn() // fails only for a nil socket
+	return raw
+}
+
 // handshake starts TLS. If that fails, the conn is closed.
 func (c *conn) handshake(config *tls.Config) bool {
-	stream := &tlsStream{tls.Server(c, config), c}
-	err := stream.Handshake()
+	secured := tls.Server(c, config)
+	err := secured.Handshake()
 	if err == nil {
-		c.stream = stream
+		c.stream.Conn = secured
 		return true
 	}
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
@@ -89,6 +81,7 @@ func (c *conn) enter(state fasthttp.ConnState) {
 		return
 	}
 	_ = c.uncork() // a broken connection fails its next read too
+	c.exchange.releaseHead()
 	c.busy.Store(false)
 	if !c.used.Load() {
 		c.used.Store(true)

@@ -22,8 +22,15 @@ func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 		status = http.StatusRequestTimeout
 		detail = fmt.Sprintf("the request made no progress for %s; send it again", s.opts.StallTimeout)
 	}
+	c := connOf(ctx.Conn())
+	c.refuse(ctx, status, detail)
+	c.exchange.shedHead(ctx)
+}
+
+// refuse makes a problem the connection's last reply.
+func (c *conn) refuse(ctx *fasthttp.RequestCtx, status int, detail string) {
 	setProblem(&ctx.Response, status, detail)
-	connOf(ctx.Conn()).unread = true
+	c.unread = true
 }
 
 func setProblem(resp *fasthttp.Response, status int, detail string) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -35,6 +36,8 @@ type Options struct {
 	// LargeBody is the declared length above which the handler sees a request
 	// before any of its body has come, so that it can refuse at once.
 	LargeBody int
+	// HeadMemory bounds what requests with long headers hold together.
+	HeadMemory int
 	// ConnContext makes the context that all requests on one connection share.
 	ConnContext func() context.Context
 	Log         zerolog.Logger
@@ -45,8 +48,9 @@ type Server struct {
 	opts     Options
 	engine   *fasthttp.Server
 	slots    chan struct{} // one for each open connection
-	queue    chan newcomer
+	queue    chan *newcomer
 	refusing chan struct{}
+	heads    *semaphore.Weighted
 	done     chan struct{}
 
 	waiting  atomic.Int32 // newcomers without a slot
@@ -76,8 +80,9 @@ func New(opts Options) *Server {
 	s := &Server{
 		opts:     opts,
 		slots:    make(chan struct{}, opts.MaxConnections),
-		queue:    make(chan newcomer, maxNewcomers),
+		queue:    make(chan *newcomer),
 		refusing: make(chan struct{}, maxRefusing),
+		heads:    semaphore.NewWeighted(int64(opts.HeadMemory)),
 		done:     make(chan struct{}),
 		conns:    map[*conn]struct{}{},
 	}
@@ -164,7 +169,7 @@ func (s *Server) serve(socket net.Conn, at *endpoint) {
 	s.mu.Unlock()
 
 	if at.tls == nil || c.handshake(at.tls) {
-		_ = s.engine.ServeConn(c.stream) // its errors are the client's, and may quote the request
+		_ = s.engine.ServeConn(&c.stream) // its errors are the client's, and may quote the request
 	}
 
 	s.mu.Lock()

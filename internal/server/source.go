@@ -24,7 +24,7 @@ func (*source) Read([]byte) (int, error)  { return 0, errNotSent }
 func (s *source) WriteTo(framed io.Writer) (int64, error) {
 	if write := s.write; write != nil {
 		if s.write = nil; s.unframed {
-			framed = s.conn.stream
+			framed = s.conn.stream.Conn
 		}
 		return 0, write(framed)
 	}
@@ -35,7 +35,7 @@ func (s *source) WriteTo(framed io.Writer) (int64, error) {
 }
 
 func (s *source) gatherPart(part []byte) bool {
-	if s.conn.stream != s.conn {
+	if s.conn.stream.Conn != s.conn {
 		_, s.err = s.conn.stream.Write(part)
 	} else if s.parts = append(s.parts, part); len(s.parts) == gatherParts {
 		s.flush()
