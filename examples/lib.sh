@@ -22,7 +22,7 @@ say() { printf '\n# %s\n' "$*"; }
 show() {
   local word line='$'
   for word; do
-    if [[ $word == *[^[:alnum:]/:=@_.%{}-]* ]]; then word="'$word'"; fi
+    if [[ $word == *[!A-Za-z0-9/:=@_.%{}-]* ]]; then word="'$word'"; fi
     line+=" $word"
   done
   echo "$line"
