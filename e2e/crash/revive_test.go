@@ -1,0 +1,100 @@
+package crash
+
+import (
+	"net/http"
+	"os"
+	"testing"
+
+	"github.com/nexcached/nexcached/e2e/harness"
+)
+
+func crash(in *harness.Instance) {
+	in.Kill()
+	in.Start()
+}
+
+func TestACrashRevivesNothing(t *testing.T) {
+	t.Parallel()
+	removals := map[string]func(*harness.Instance){
+		"put":          func(in *harness.Instance) { in.Put("/keys/old", "2") },
+		"incr":         func(in *harness.Instance) { in.Post("/incr/old", "") },
+		"delete":       func(in *harness.Instance) { in.Delete("/keys/old") },
+		"batch put":    func(in *harness.Instance) { in.Post("/batch/put", `{"entries":[`+line("old", "2")+`]}`) },
+		"batch delete": func(in *harness.Instance) { in.Post("/batch/delete", `{"keys":["old"]}`) },
+		"purge prefix": func(in *harness.Instance) { in.Delete("/keys?prefix=ol") },
+		"purge tag":    func(in *harness.Instance) { in.Delete("/keys?tag=t") },
+		"reload":       func(in *harness.Instance) { in.Get("/keys/old?load=always") },
+		"evict, then purge": func(in *harness.Instance) {
+			put(in, "new")
+			in.Delete("/keys?tag=t")
+		},
+		"skip for want of room, then delete": func(in *harness.Instance) {
+			in.Env["CAPACITY"] = "1"
+			in.Restart()
+			in.Delete("/keys/old")
+			in.Env["CAPACITY"] = "2"
+		},
+		"a shorter lifetime that ends": func(in *harness.Instance) { in.Get("/keys/old?touch=1ms") },
+	}
+	for origin, dump := range map[string]func(*harness.Instance){"saved": save, "restored": (*harness.Instance).Restart} {
+		for name, remove := range removals {
+			t.Run(origin+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				loader := harness.NewLoader(t, harness.Respond(http.StatusOK, "2"))
+				in := harness.Start(t, harness.Env{"CAPACITY": "2", "LOADER_URL": loader.URL})
+				in.Put("/keys/old", "1", "Cache-Tag: t").Want(http.StatusCreated)
+				put(in, "kept")
+				dump(in)
+				remove(in)
+				for range 2 { // a second crash must not forget what the first left out
+					crash(in)
+					wantKeys(t, cached(t, in), "kept")
+				}
+			})
+		}
+	}
+}
+
+// reboot makes the marks look like those of an earlier start of the machine.
+func reboot(t *testing.T, in *harness.Instance) {
+	const atBoot = 16
+	marks, err := os.OpenFile(in.Path(dumpName+".marks"), os.O_WRONLY, 0)
+	harness.Check(t, err)
+	_, err = marks.WriteAt([]byte("another!"), atBoot)
+	harness.Check(t, err)
+	harness.Check(t, marks.Close())
+}
+
+func TestNothingReturnsAfterTheMachineWentDown(t *testing.T) {
+	t.Parallel()
+	in := startFrom(t, numbered(3, 1), nil)
+	in.Kill()
+	reboot(t, in)
+	in.Start()
+	wantText(t, in.Log(), "uncleanly")
+	wantKeys(t, cached(t, in))
+	crash(in)
+	wantKeys(t, cached(t, in))
+}
+
+func TestADumpThatWasCopiedInIsTrusted(t *testing.T) {
+	t.Parallel()
+	in := startFrom(t, numbered(2, 1), nil)
+	in.Delete("/keys?all=true").Want(http.StatusOK)
+	in.Kill()
+	reboot(t, in)
+	in.WriteFile(dumpName, numbered(3, 1))
+	in.Start()
+	wantKeys(t, cached(t, in), "0", "1", "2")
+}
+
+func TestLitterGoesAtTheNextStart(t *testing.T) {
+	t.Parallel()
+	in := startFrom(t, numbered(1, 1), nil)
+	in.Kill()
+	in.WriteFile(dumpName+".tmp", `{"format":"nexc`)
+	in.WriteFile(dumpName+".marks.tmp", "")
+	in.Start()
+	wantKeys(t, cached(t, in), "0")
+	wantFiles(t, in.Dir, "", ".lock", ".marks")
+}
