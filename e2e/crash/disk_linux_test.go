@@ -26,13 +26,15 @@ func TestADiskThatIsFull(t *testing.T) {
 	in := onVolume(t)
 	mountSmallDisk(t, in.Path("volume"))
 	filler := in.Path("volume/filler")
-	testFailingDisk(t, in, "no space left",
-		func() {
-			if os.WriteFile(filler, make([]byte, 1<<20), 0o600) == nil {
-				t.Fatal("the disk did not fill")
-			}
-		},
-		func() { harness.Check(t, os.Remove(filler)) })
+	fill := func() {
+		if os.WriteFile(filler, make([]byte, 1<<20), 0o600) == nil {
+			t.Fatal("the disk did not fill")
+		}
+	}
+	testFailingDisk(t, in, "no space left", fill, func() {
+		wantText(t, in.FailStart(), "no space left")
+		harness.Check(t, os.Remove(filler))
+	})
 }
 
 func TestADiskThatFillsDuringADump(t *testing.T) {

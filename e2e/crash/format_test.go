@@ -23,7 +23,6 @@ var version1 string
 
 func wantVersion1(t *testing.T, in *harness.Instance) {
 	t.Helper()
-	const decade = "87600h0m0s"
 	after := func(d time.Duration) string { return time.Now().Add(d).Format(time.RFC3339) }
 	wantEntries(t, cached(t, in), []entry{
 		{
@@ -35,8 +34,8 @@ func wantVersion1(t *testing.T, in *harness.Instance) {
 			ContentType: "text/html", Encoding: "gzip", TTL: "never",
 		},
 		{
-			Key: "stale", Value: "old", ContentType: "text/plain",
-			ExpiresAt: "2026-01-01T00:00:00Z", StaleWhileRevalidate: decade, StaleIfError: decade,
+			Key: "loaded", Value: "v", ContentType: "text/plain",
+			ExpiresAt: "2200-01-01T00:00:00Z", StaleWhileRevalidate: "30s", StaleIfError: "1h0m0s",
 		},
 		{Key: "a b/ü?", Value: "line\r\n\ttab \"quoted\" \\ \x00 <😀>", ContentType: "text/plain; charset=utf-8", TTL: "never"},
 		{Key: "empty", ContentType: "application/octet-stream", TTL: "never"},

@@ -55,6 +55,30 @@ func TestACrashRevivesNothing(t *testing.T) {
 	}
 }
 
+// Marks can be false, and the more so the more there are. These cases leave few entries unmarked.
+func TestACrashStaysWarmWhenMostOfTheDumpHasGone(t *testing.T) {
+	t.Parallel()
+	const entries = 100_000
+	for name, c := range map[string]struct{ capacity, purge string }{
+		"purged":   {"100000", "12345678"},
+		"left out": {"5000", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			in := startFrom(t, numbered(entries, 0), harness.Env{"CAPACITY": c.capacity})
+			for _, digit := range c.purge {
+				in.Delete("/keys?prefix=" + string(digit)).Want(http.StatusOK)
+			}
+			before := in.Stats().Entries
+			crash(in)
+			after := in.Stats().Entries
+			if t.Logf("%d of %d entries came back", after, before); after > before || after*100 < before*95 {
+				t.Error("want 95% to 100%")
+			}
+		})
+	}
+}
+
 // reboot makes the marks look like those of an earlier start of the machine.
 func reboot(t *testing.T, in *harness.Instance) {
 	const atBoot = 16
