@@ -3,6 +3,7 @@ package crash
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -102,9 +103,7 @@ func (w *writer) apply(t *testing.T, client *harness.Client, c change) bool {
 	if reply.Status >= http.StatusMultipleChoices && c.method != http.MethodGet {
 		t.Errorf("%v", reply)
 	}
-	for key, value := range c.leaves {
-		w.values[key] = value
-	}
+	maps.Copy(w.values, c.leaves)
 	return true
 }
 

@@ -116,7 +116,7 @@ func (r *rig) call(method, target string, body io.Reader, out io.Writer) int {
 		r.t.Error(err)
 		return noReply
 	}
-	resp, err := r.HTTP.Do(req) //nolint:bodyclose // finish closes it
+	resp, err := r.HTTP.Do(req)
 	return r.finish(resp, err, out)
 }
 
@@ -151,7 +151,7 @@ func (r *rig) converse(start string) (end func(rest string) int) {
 	return func(rest string) int {
 		defer conn.Close()
 		_, _ = io.WriteString(conn, rest)
-		resp, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // finish closes it
+		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		return r.finish(resp, err, io.Discard)
 	}
 }

@@ -37,7 +37,7 @@ func TestSoak(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(flakyLoader))
 	t.Cleanup(origin.Close)
 	in := harness.Start(t, harness.Env{
-		"MAX_MEMORY": fmt.Sprint(maxMemory), "CLEANUP_INTERVAL": "200ms", "DUMP_INTERVAL": "2s", "LOG_LEVEL": "error",
+		"MAX_MEMORY": fmt.Sprint(maxMemory), "CLEANUP_INTERVAL": "200ms", "DUMP_INTERVAL": "2s",
 		"LOADER_URL": loaded + "=" + origin.URL, "LOADER_TIMEOUT": "200ms",
 		"STALE_WHILE_REVALIDATE": "1s", "STALE_IF_ERROR": "3s", "NEGATIVE_TTL": "500ms",
 	}, harness.Plain)
