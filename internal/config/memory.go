@@ -24,11 +24,11 @@ const (
 // What the parts that can't be counted exactly are allowed. The memory tests in
 // e2e hold the process to them.
 const (
-	programCost    = 12 * mib // the executable's resident pages
-	runtimeCost    = 5 * mib  // the Go runtime, fixed tables, and room for garbage
+	programCost    = 11 * mib // the executable's resident pages
+	runtimeCost    = 4 * mib  // the Go runtime, fixed tables, and room for garbage
 	connectionCost = 36 * kib
-	loadCost       = 24 * kib
-	tlsCost        = 24 * kib // more, for a connection in either direction
+	loadCost       = 20 * kib
+	tlsCost        = 20 * kib // more, for a connection in either direction
 )
 
 // Shares divide MaxMemory, in bytes.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -15,9 +16,10 @@ import (
 )
 
 const (
-	// idleGrace keeps a connection that is between two requests, or has only just
-	// opened, from being closed under its client.
-	idleGrace = 100 * time.Millisecond
+	// idleGrace keeps a connection that is between two requests from being closed
+	// under its client. One that has had none gets longer: no client retries that.
+	idleGrace   = 100 * time.Millisecond
+	unusedGrace = time.Second
 
 	maxNewcomers = 1024 // any more wait in the kernel's backlog
 	maxRefusing  = 8
@@ -33,13 +35,16 @@ type newcomer struct {
 
 // speaks reports whether the client has sent something yet.
 func (n *newcomer) speaks() bool {
-	if !n.spoke {
-		_ = rawConn(n.socket).Control(func(fd uintptr) {
-			_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
-			n.spoke = err == nil
-		})
-	}
+	n.spoke = n.spoke || hasInput(rawConn(n.socket))
 	return n.spoke
+}
+
+func hasInput(raw syscall.RawConn) (waiting bool) {
+	_ = raw.Control(func(fd uintptr) {
+		n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
+		waiting = err == nil && n > 0
+	})
+	return waiting
 }
 
 func (s *Server) admit(socket net.Conn, at *endpoint) {
@@ -113,9 +118,10 @@ func (s *Server) makeRoom(line []*newcomer) []*newcomer {
 
 func (s *Server) closeLongestIdle() bool {
 	var longest *conn
-	earliest := clock() - idleGrace
+	now := clock()
+	earliest := now - idleGrace
 	s.each(func(c *conn) {
-		if since, idle := c.idleSince(); idle && since < earliest {
+		if since, idle := c.idleSince(); idle && since < earliest && (c.used.Load() || now-since > unusedGrace) {
 			longest, earliest = c, since
 		}
 	})

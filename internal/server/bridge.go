@@ -16,9 +16,6 @@ type exchange struct {
 	handler http.Handler
 	request request
 	reply   reply
-
-	heavy      bool // the request's head is more than the connection's allowance covers
-	headMemory int64
 }
 
 func (x *exchange) init(c *conn, handler http.Handler) {
@@ -73,17 +70,13 @@ func (x *exchange) run(ctx *fasthttp.RequestCtx) (began time.Time) {
 		}
 	}()
 	x.request.body = body{}
-	switch {
-	case !x.admitHead(&ctx.Request.Header):
-		x.conn.server.refusals.Add(1)
-		x.conn.refuse(ctx, http.StatusServiceUnavailable, "requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers")
-	case x.request.load(&ctx.Request) != nil:
+	if x.request.load(&ctx.Request) != nil {
 		x.conn.refuse(ctx, http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25")
-	default:
-		x.reply.begin(ctx)
-		x.handler.ServeHTTP(&x.reply, x.request.Request)
-		x.reply.WriteHeader(http.StatusOK)
+		return began
 	}
+	x.reply.begin(ctx)
+	x.handler.ServeHTTP(&x.reply, x.request.Request)
+	x.reply.WriteHeader(http.StatusOK)
 	return began
 }
 
@@ -101,7 +94,7 @@ func (x *exchange) finish(ctx *fasthttp.RequestCtx, began time.Time) {
 		s.opts.Log.Debug().Bytes("method", ctx.Method()).Bytes("target", ctx.Request.Header.RequestURI()).
 			Int("status", ctx.Response.StatusCode()).Dur("took_ms", time.Since(began)).Msg("request")
 	}
-	if x.heavy {
+	if h := &ctx.Request.Header; excess(len(h.RequestURI()), h.RawHeaders()) > 0 {
 		x.shedHead(ctx)
 	}
 }

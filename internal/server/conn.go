@@ -46,7 +46,7 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn, at *endpoint) *conn {
 	c := &conn{Conn: socket, server: s, raw: rawConn(socket)}
-	c.stream, c.tryRead, c.tryWrite = stream{c, c}, c.readOnce, c.writeAll
+	c.stream, c.tryRead, c.tryWrite = stream{Conn: c, under: c}, c.readOnce, c.writeAll
 	c.exchange.init(c, at.handler)
 	return c
 }
@@ -81,7 +81,7 @@ func (c *conn) enter(state fasthttp.ConnState) {
 		return
 	}
 	_ = c.uncork() // a broken connection fails its next read too
-	c.exchange.releaseHead()
+	c.stream.releaseHead()
 	c.busy.Store(false)
 	if !c.used.Load() {
 		c.used.Store(true)
@@ -93,9 +93,9 @@ func (c *conn) idleSince() (since time.Duration, idle bool) {
 	return since, since > 0 && !c.busy.Load()
 }
 
-// closeIdle closes the conn unless a request has woken it since.
+// closeIdle closes the conn unless a request has come since.
 func (c *conn) closeIdle(since time.Duration) bool {
-	if !c.blockedAt.CompareAndSwap(int64(since), claimed) {
+	if hasInput(c.raw) || !c.blockedAt.CompareAndSwap(int64(since), claimed) {
 		return false
 	}
 	_ = c.SetReadDeadline(epoch)
@@ -208,6 +208,7 @@ func (c *conn) writeAll(fd uintptr) bool {
 }
 
 func (c *conn) Close() error {
+	c.stream.releaseHead()
 	if c.uncork() == nil && c.unread {
 		linger(c.Conn, lingerQuiet)
 	}

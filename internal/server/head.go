@@ -2,10 +2,13 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"net"
 	"net/http"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // Parsed, a request's head takes several times its size, and up to 300 KiB if it
@@ -16,46 +19,66 @@ const (
 	lineWeight = 160
 
 	// shortHead is light however it is cut into lines.
-	shortHead = 256
+	shortHead = 128
 )
+
+// excess is what a head takes beyond the allowance.
+func excess(requestLine int, headers []byte) int64 {
+	return int64(4*requestLine + 2*len(headers) + lineWeight*bytes.Count(headers, []byte{'\n'}) - lightHead)
+}
 
 // A stream is what HTTP runs over: a conn, or TLS on one.
 type stream struct {
 	net.Conn
-	under *conn
+	under      *conn
+	headMemory int64
+	refused    bool // for want of that
 }
 
 func connOf(c net.Conn) *conn { return c.(*stream).under }
 
-// Read holds back the start of a long head until its end has come. fasthttp would
-// parse the part, and hold it for as long as the client stalls.
+// Read holds back the start of a request until its head is whole and there is
+// memory for it, since fasthttp parses whatever it is given.
 func (s *stream) Read(p []byte) (n int, err error) {
 	n, err = s.Conn.Read(p)
 	if n <= shortHead || s.under.busy.Load() {
 		return n, err
 	}
-	s.under.busy.Store(true)
-	for searched := 0; err == nil && n < len(p) && !bytes.Contains(p[searched:n], []byte("\r\n\r\n")); {
-		var more int
+	end := bytes.Index(p[:n], endOfHead)
+	for more := 0; end < 0 && err == nil && n < len(p); n += more {
+		s.under.busy.Store(true)
 		more, err = s.Conn.Read(p[n:])
-		searched, n = n-3, n+more
+		end = bytes.Index(p[:n+more], endOfHead)
+	}
+	if end < 0 {
+		end = n
+	}
+	requestLine, headers, _ := bytes.Cut(p[:end], []byte{'\n'})
+	if need := excess(len(requestLine), headers); need > 0 && !s.takeHeadMemory(need) {
+		s.refused = true
+		return copy(p, "\x00\r\n\r\n"), nil // fails to parse, and so gets a reply
 	}
 	return n, err
 }
 
-// admitHead reports whether there is memory for the request's head. It does not
-// wait for any, since waiting would hold the memory that is lacking.
-func (x *exchange) admitHead(h *fasthttp.RequestHeader) bool {
-	raw := h.RawHeaders()
-	excess := int64(2*len(raw) + 3*len(h.RequestURI()) + lineWeight*bytes.Count(raw, []byte{'\n'}) - lightHead)
-	if x.heavy = excess > 0; !x.heavy || x.headMemory > 0 { // a rehearsal has taken it already
-		return true
-	}
-	if !x.conn.server.heads.TryAcquire(excess) {
+var endOfHead = []byte("\r\n\r\n")
+
+func (s *stream) takeHeadMemory(need int64) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), transit.Patience)
+	defer cancel()
+	if s.under.server.heads.Acquire(ctx, need) != nil {
 		return false
 	}
-	x.headMemory = excess
+	s.headMemory += need
 	return true
+}
+
+// releaseHead is called once the reply has gone.
+func (s *stream) releaseHead() {
+	if s.headMemory > 0 {
+		s.under.server.heads.Release(s.headMemory)
+		s.headMemory = 0
+	}
 }
 
 // shedHead drops the buffers that a heavy head grew, which would be kept for reuse.
@@ -63,12 +86,4 @@ func (x *exchange) shedHead(ctx *fasthttp.RequestCtx) {
 	ctx.Request.Header = fasthttp.RequestHeader{}
 	*ctx.Request.URI() = fasthttp.URI{}
 	x.request.Header, x.request.values = http.Header{}, nil
-}
-
-// releaseHead is called once the reply has gone.
-func (x *exchange) releaseHead() {
-	if x.headMemory > 0 {
-		x.conn.server.heads.Release(x.headMemory)
-		x.headMemory = 0
-	}
 }

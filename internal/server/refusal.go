@@ -15,14 +15,18 @@ import (
 // pass on err's text, which may quote the request and its token.
 func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	status, detail := http.StatusBadRequest, "the request is not valid HTTP/1.1, or it broke off; check its first line, Host and Content-Length"
-	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+	c := connOf(ctx.Conn())
+	if c.stream.refused {
+		s.refusals.Add(1)
+		status = http.StatusServiceUnavailable
+		detail = "requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers"
+	} else if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
 		status = http.StatusRequestHeaderFieldsTooLarge
 		detail = fmt.Sprintf("the request line and headers are over 16 KiB (%d bytes); send fewer or shorter ones", maxHeaders)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		status = http.StatusRequestTimeout
 		detail = fmt.Sprintf("the request made no progress for %s; send it again", s.opts.StallTimeout)
 	}
-	c := connOf(ctx.Conn())
 	c.refuse(ctx, status, detail)
 	c.exchange.shedHead(ctx)
 }

@@ -6,6 +6,7 @@ package transit
 import (
 	"errors"
 	"math/bits"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,12 +23,13 @@ var ErrBusy = errors.New("other transfers hold all the memory set aside for them
 type Budget struct {
 	total, largest int
 
-	mu      sync.Mutex
-	lent    int
-	spared  int
-	spares  [bits.UintSize][]mapping // by size class
-	growing map[*Buffer]struct{}
-	freed   chan struct{} // closed when memory comes back; nil while nobody waits
+	mu       sync.Mutex
+	lent     int
+	spared   int
+	returned [bits.UintSize]uint32    // buffers released, by size class
+	spares   [bits.UintSize][]mapping // by size class
+	growing  map[*Buffer]struct{}
+	freed    chan struct{} // closed when memory comes back; nil while nobody waits
 }
 
 // A mapping has addresses for the largest buffer, so a buffer grows in place.
@@ -51,26 +53,11 @@ func (b *Budget) Lent() int {
 
 // extend lets buf touch size bytes, waiting for room if need be.
 func (b *Budget) extend(buf *Buffer, size int) error {
-	var giveUp <-chan time.Time
 	b.mu.Lock()
-	for !b.admits(buf, size) {
-		if b.freed == nil {
-			b.freed = make(chan struct{})
-		}
-		freed := b.freed
-		b.mu.Unlock()
-		if giveUp == nil {
-			giveUp = time.After(Patience)
-		}
-		select {
-		case <-freed:
-		case <-giveUp:
-			return ErrBusy
-		}
-		b.mu.Lock()
-	}
 	defer b.mu.Unlock()
-
+	if !b.admits(buf, size) && !b.await(buf, size) {
+		return ErrBusy
+	}
 	held := buf.touched
 	if buf.mem == nil {
 		if err := b.attach(buf, size); err != nil {
@@ -84,6 +71,33 @@ func (b *Budget) extend(buf *Buffer, size int) error {
 	}
 	b.dropSpares()
 	return nil
+}
+
+// await waits for Patience, and for up to twice as long again while the queue
+// moves: as long as memory of this size keeps coming back, though to others.
+func (b *Budget) await(buf *Buffer, size int) bool {
+	for range 3 {
+		mark := b.returned
+		for expired, timeout := false, time.After(Patience); !expired; {
+			if b.freed == nil {
+				b.freed = make(chan struct{})
+			}
+			freed := b.freed
+			b.mu.Unlock()
+			select {
+			case <-freed:
+			case <-timeout:
+				expired = true
+			}
+			if b.mu.Lock(); b.admits(buf, size) {
+				return true
+			}
+		}
+		if class := classOf(size); slices.Equal(b.returned[class:], mark[class:]) {
+			break
+		}
+	}
+	return false
 }
 
 // admits keeps bodies of unknown length from sharing out the budget so that
@@ -145,6 +159,7 @@ func (b *Budget) settle(buf *Buffer, release bool) {
 		class := classOf(buf.touched)
 		b.spares[class] = append(b.spares[class], buf.mapping)
 		b.lent -= buf.touched
+		b.returned[class]++
 		b.spared += buf.touched
 	}
 	if b.freed != nil {
