@@ -144,8 +144,12 @@ func (l load) round(r *rig, s *server, round int) (result loadRound, err error) 
 	if drive == nil {
 		drive = driveWrk
 	}
+	send, err := drive(r, t)
+	if err != nil {
+		return result, err
+	}
 	result.usage, err = r.usageDuring(s, func() (err error) {
-		result.outcome, err = drive(r, t)
+		result.outcome, err = send()
 		return err
 	})
 	if err == nil {

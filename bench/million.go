@@ -14,7 +14,7 @@ const (
 	million = 1_000_000
 
 	walkedSize    = 100 // of the million's values
-	probedSize    = 101 // of the values that are read meanwhile; it gives their keys another prefix
+	probedSize    = 101 // of the values that are read meanwhile, which share no prefix or tag with those
 	probedKeys    = 1000
 	probeInterval = time.Millisecond
 )
@@ -86,7 +86,7 @@ func walks(c contender, operations ...walk) func(*rig) ([]line, error) {
 			return nil, err
 		}
 		s := servers[0]
-		if err := s.fill(items(probedSize, 0, probedKeys)); err != nil {
+		if err := s.fill(items(probedSize, million, probedKeys)); err != nil {
 			return nil, err
 		}
 		var lines []line
@@ -118,13 +118,13 @@ func refill(s *server, missing int) error {
 			return err
 		}
 	}
-	return s.read(items(probedSize, 0, probedKeys))
+	return s.read(items(probedSize, million, probedKeys))
 }
 
 // round repeats the operation, and returns how long each repeat took and how long the hits did meanwhile.
 func (w walk) round(r *rig, s *server) (durations, latencies []time.Duration, err error) {
 	prober := r.client(s.client.endpoint)
-	if err := prober.do(getByKey(item{size: probedSize})); err != nil {
+	if err := prober.do(getByKey(item{probedSize, million})); err != nil {
 		return nil, nil, err
 	}
 	stop, probed := make(chan struct{}), make(chan error)
@@ -151,7 +151,7 @@ func probe(c *client, stop <-chan struct{}) ([]time.Duration, error) {
 	var latencies []time.Duration
 	for n := 0; ; n++ {
 		sent := time.Now()
-		if err := c.do(getByKey(item{probedSize, n % probedKeys})); err != nil {
+		if err := c.do(getByKey(item{probedSize, million + n%probedKeys})); err != nil {
 			return nil, err
 		}
 		latency := time.Since(sent)

@@ -151,14 +151,14 @@ func connectionRows() []row {
 	unix := tcp
 	unix.unix = true
 	tls := hits(size, keys, nexcached, nginx)
-	tls.tls = true
+	tls.tls, tls.drive = true, driveClients
 	fresh, single := hits(size, keys), hits(size, keys)
 	fresh.closing = true
 	single.connections = 1
 	return []row{
 		{"unix", "GET hit of 256 B over a Unix socket, from a Go client", unix.measure},
 		{"tcp", "the same client over TCP, to compare with", tcp.measure},
-		{"tls", "GET hit of 256 B over TLS 1.3", tls.measure},
+		{"tls", "the same client over TLS 1.3, once the handshakes are done", tls.measure},
 		{"token", "GET hit of 256 B without and with a bearer token", hits(size, keys, nexcached, nexcachedWithToken).measure},
 		{"new", "GET hit of 256 B on a new connection each time", fresh.measure},
 		{"one-client", "GET hit of 256 B over one connection, for its latency", single.measure},

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Traffic is what one round sends: requests of one length, built beforehand and sent in a circle.
+// Traffic is what one round sends: requests that are built beforehand and sent in a circle.
 type traffic struct {
 	to          endpoint
 	connections int
@@ -30,33 +30,31 @@ type outcome struct {
 	p50, p99           time.Duration
 }
 
-// A driver sends traffic for the length of a round. A reply with an error status fails it.
-type driver func(*rig, traffic) (outcome, error)
+// A driver gets traffic ready, and returns a function that sends it for the length of a round.
+// A reply with an error status fails the round.
+type driver func(*rig, traffic) (func() (outcome, error), error)
 
-// driveWrk runs wrk, which inherits the client's core from this process.
-func driveWrk(r *rig, t traffic) (o outcome, err error) {
+func driveWrk(r *rig, t traffic) (func() (outcome, error), error) {
 	script, err := r.render("replay.lua", confValues{})
 	if err != nil {
-		return o, err
+		return nil, err
+	}
+	var requests []byte
+	for _, request := range t.requests {
+		requests = fmt.Appendf(requests, "%d\n%s", len(request), request)
 	}
 	file := filepath.Join(r.memory, "requests")
-	if err := os.WriteFile(file, bytes.Join(t.requests, nil), 0o600); err != nil {
-		return o, err
-	}
-	scheme := "http://"
-	if t.to.tls != nil {
-		scheme = "https://"
-	}
-	args := []string{
-		"-t1", fmt.Sprint("-c", t.connections), fmt.Sprint("-d", r.seconds), "-s", script, scheme + t.to.address,
-		"--", file, strconv.Itoa(len(t.requests[0])),
-	}
+	args := []string{"-t1", fmt.Sprint("-c", t.connections), fmt.Sprint("-d", r.seconds), "-s", script, "http://" + t.to.address, "--", file}
 	if t.counting != nil {
 		key := t.counting.key()
 		digits := bytes.Index(t.requests[0], []byte(key)) + len(key) - 8
 		args = append(args, strconv.Itoa(digits), strconv.Itoa(t.counting.number))
 	}
+	return func() (outcome, error) { return r.runWrk(args) }, os.WriteFile(file, requests, 0o600)
+}
 
+// runWrk reads the report of replay.lua. wrk inherits the client's core from this process.
+func (r *rig) runWrk(args []string) (o outcome, err error) {
 	var report strings.Builder
 	cmd := exec.CommandContext(r.ctx, "wrk", args...)
 	cmd.Stdout, cmd.Stderr = io.Discard, &report
@@ -78,19 +76,29 @@ func driveWrk(r *rig, t traffic) (o outcome, err error) {
 	return o, nil
 }
 
-// driveClients stands in for wrk, which can't dial a Unix socket.
-func driveClients(r *rig, t traffic) (o outcome, err error) {
+// driveClients stands in for wrk, which can't dial a Unix socket, nor shake hands before it starts to measure.
+func driveClients(r *rig, t traffic) (func() (outcome, error), error) {
 	clients := make([]*client, t.connections)
-	latencies := make([][]time.Duration, t.connections)
-	began := time.Now()
-	var group errgroup.Group
 	for n := range clients {
 		clients[n] = r.client(t.to)
+		if _, err := clients[n].send(t.requests[0]); err != nil {
+			return nil, err
+		}
+		clients[n].received = 0
+	}
+	return func() (outcome, error) { return r.runClients(clients, t.requests) }, nil
+}
+
+func (r *rig) runClients(clients []*client, requests [][]byte) (o outcome, err error) {
+	latencies := make([][]time.Duration, len(clients))
+	began := time.Now()
+	var group errgroup.Group
+	for n, c := range clients {
 		group.Go(func() error {
-			defer clients[n].hangUp()
-			for next := n; time.Since(began) < r.roundLength(); next += t.connections {
+			defer c.hangUp()
+			for next := n; time.Since(began) < r.roundLength(); next += len(clients) {
 				sent := time.Now()
-				if _, err := clients[n].send(t.requests[next%len(t.requests)]); err != nil {
+				if _, err := c.send(requests[next%len(requests)]); err != nil {
 					return err
 				}
 				latencies[n] = append(latencies[n], time.Since(sent))

@@ -1,5 +1,5 @@
--- Sends, in a circle, the requests of a file in which all have one length.
--- Arguments: the file and that length. With two more, an offset and a first number, the file holds one request,
+-- Sends, in a circle, the requests of a file in which each follows a line with its length.
+-- The first argument is the file. With two more, an offset and a first number, the file holds one request,
 -- and the eight digits at the offset count upwards, so that no key comes twice.
 
 local requests, sent = {}, 0
@@ -7,13 +7,13 @@ local head, tail, first
 
 function init(args)
   local file = assert(io.open(args[1], "rb"))
-  for request in function() return file:read(tonumber(args[2])) end do
-    requests[#requests + 1] = request
+  for length in file:lines() do
+    requests[#requests + 1] = file:read(tonumber(length))
   end
   file:close()
-  if args[3] then
-    local offset = tonumber(args[3])
-    head, tail, first = requests[1]:sub(1, offset), requests[1]:sub(offset + 9), tonumber(args[4])
+  if args[2] then
+    local offset = tonumber(args[2])
+    head, tail, first = requests[1]:sub(1, offset), requests[1]:sub(offset + 9), tonumber(args[3])
   end
   cpu_at_start = os.clock()
 end
