@@ -1,8 +1,8 @@
 # What the examples share. An example works in a temporary folder and on free ports, so it disturbs no running
 # instance, and whatever it starts ends with it.
 # shellcheck shell=bash disable=SC2034
-set -euo pipefail
 unset "${!NEXCACHED_@}"
+set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 work=$(mktemp -d)
