@@ -21,6 +21,7 @@ import (
 const (
 	maxMemory = 64 << 20
 	clients   = 8
+	loads     = 16 // at once; so many connections to the loader may stay open
 	rounds    = 12 // the instance is looked over, at rest, after each
 	// shortestForTrends keeps noise from passing for a trend. Leaks that can be counted are checked in any run.
 	shortestForTrends = 2 * time.Minute
@@ -38,7 +39,7 @@ func TestSoak(t *testing.T) {
 	t.Cleanup(origin.Close)
 	in := harness.Start(t, harness.Env{
 		"MAX_MEMORY": fmt.Sprint(maxMemory), "CLEANUP_INTERVAL": "200ms", "DUMP_INTERVAL": "2s",
-		"LOADER_URL": loaded + "=" + origin.URL, "LOADER_TIMEOUT": "200ms",
+		"LOADER_URL": loaded + "=" + origin.URL, "LOADER_TIMEOUT": "200ms", "LOADER_CONCURRENCY": fmt.Sprint(loads),
 		"STALE_WHILE_REVALIDATE": "1s", "STALE_IF_ERROR": "3s", "NEGATIVE_TTL": "500ms",
 	}, harness.Plain)
 	fresh := scrape(t, in)
@@ -46,7 +47,7 @@ func TestSoak(t *testing.T) {
 	var heap, resident, latency []float64
 	for round := 0; round < rounds && !t.Failed(); round++ {
 		reads := runRound(t, in, round)
-		rest := awaitRest(t, in, origin, fresh)
+		rest := awaitRest(t, in, fresh)
 		if rest.resident > maxMemory || len(reads) == 0 {
 			t.Fatalf("%.0f bytes are resident after %d hits", rest.resident, len(reads))
 		}
@@ -115,8 +116,8 @@ func scrape(t *testing.T, in *harness.Instance) (v vitals) {
 	return v
 }
 
-// awaitRest waits until the instance holds no more than when it was fresh.
-func awaitRest(t *testing.T, in *harness.Instance, origin *httptest.Server, fresh vitals) (v vitals) {
+// awaitRest waits until the instance holds hardly more than when it was fresh.
+func awaitRest(t *testing.T, in *harness.Instance, fresh vitals) (v vitals) {
 	const slack = 3 // the marks file, and the goroutines of the scrape itself
 	defer func() {
 		if t.Failed() {
@@ -125,9 +126,8 @@ func awaitRest(t *testing.T, in *harness.Instance, origin *httptest.Server, fres
 	}()
 	harness.Eventually(t, "goroutines, files and borrowed memory to be given back", func() bool {
 		in.HTTP.CloseIdleConnections()
-		origin.CloseClientConnections()
 		v = scrape(t, in)
-		return v.pinned == 0 && v.transit == 0 && v.goroutines <= fresh.goroutines+slack && v.files <= fresh.files+slack
+		return v.pinned == 0 && v.transit == 0 && v.goroutines <= fresh.goroutines+slack && v.files <= fresh.files+loads+slack
 	})
 	return v
 }
