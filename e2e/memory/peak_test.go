@@ -36,6 +36,8 @@ func TestPeak(t *testing.T) {
 		{"largest batches", setup{}, serving(4, (*rig).largestBatches)},
 		{"long headers", setup{}, serving(16, (*rig).longHeaders)},
 		{"many headers", setup{}, serving(16, (*rig).manyHeaders)},
+		{"late headers", setup{}, serving(16, (*rig).lateHeaders)},
+		{"many trailers", setup{}, serving(0, (*rig).manyTrailers)},
 		{"walks", setup{}, serving(32, (*rig).walks)},
 		{"dump and restore", setup{}, dumpAndRestore},
 		{"TLS", setup{tls: true}, serving(16, (*rig).declaredUploads, (*rig).slowReaders, (*rig).longHeaders)},

@@ -136,8 +136,9 @@ func (r *rig) finish(resp *http.Response, err error, out io.Writer) int {
 	return resp.StatusCode
 }
 
-// converse opens a connection, sends start, and returns how to send the rest and get the reply's status.
-func (r *rig) converse(start string) (end func(rest string) int) {
+// converse opens a connection, sends the parts of start one by one, and returns how to send the
+// rest and get the reply's status.
+func (r *rig) converse(start ...string) (end func(rest string) int) {
 	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.Started.Addrs[0])
 	if err != nil {
 		return func(string) int { return noReply }
@@ -147,7 +148,12 @@ func (r *rig) converse(start string) (end func(rest string) int) {
 	}
 	// Whatever fails here fails the reading of the reply too.
 	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
-	_, _ = io.WriteString(conn, start)
+	for i, part := range start {
+		if i > 0 {
+			dwell()
+		}
+		_, _ = io.WriteString(conn, part)
+	}
 	return func(rest string) int {
 		defer conn.Close()
 		_, _ = io.WriteString(conn, rest)
@@ -184,10 +190,10 @@ func atOnce(n int, request func(i int) (status int)) tally {
 }
 
 // holding starts n requests, calls meanwhile while all are unfinished, and then ends each with rest.
-func (r *rig) holding(n int, start func(i int) string, meanwhile func(), rest string) tally {
+func (r *rig) holding(n int, start func(i int) []string, meanwhile func(), rest string) tally {
 	ends := make([]func(string) int, n)
 	atOnce(n, func(i int) int {
-		ends[i] = r.converse(start(i))
+		ends[i] = r.converse(start(i)...)
 		return noReply
 	})
 	meanwhile()

@@ -56,7 +56,9 @@ func (r *rig) slowReaders() tally {
 		r.put("slow/"+strconv.Itoa(i), len(r.largest)/2)
 	}
 	return r.holding(100,
-		func(i int) string { return head(http.MethodGet, "/keys/slow/"+strconv.Itoa(i%values)) + "\r\n" },
+		func(i int) []string {
+			return []string{head(http.MethodGet, "/keys/slow/"+strconv.Itoa(i%values)) + "\r\n"}
+		},
 		func() {
 			dwell()
 			r.write("over/", r.limit, 64*kib)
@@ -64,7 +66,7 @@ func (r *rig) slowReaders() tally {
 }
 
 func (r *rig) manyConnections() tally {
-	return r.holding(2000, func(int) string { return head(http.MethodGet, "/healthz") + "\r\n" }, dwell, "")
+	return r.holding(2000, func(int) []string { return []string{head(http.MethodGet, "/healthz") + "\r\n"} }, dwell, "")
 }
 
 func (r *rig) largeLoads() tally {
@@ -85,23 +87,34 @@ func (r *rig) largestBatches() tally {
 	return atOnce(64, func(i int) int { return r.post(bodies[i%len(bodies)][0], bodies[i%len(bodies)][1]) })
 }
 
-// headers has every connection hold an upload open whose head is nearly 16 KiB of such lines.
-func (r *rig) headers(line func(i int) string) tally {
+// headerLines are nearly 16 KiB of lines with this value.
+func headerLines(value string) string {
 	var lines strings.Builder
-	for i := 0; lines.Len()+len(line(i)) < 16*kib-200; i++ {
-		lines.WriteString(line(i))
+	for i := 0; lines.Len()+len(value) < 16*kib-200; i++ {
+		fmt.Fprintf(&lines, "X%x:%s\r\n", i, value)
 	}
-	return r.holding(r.connections, func(i int) string {
-		return head(http.MethodPut, "/keys/headers/"+strconv.Itoa(i)) + lines.String() + "Content-Length: 2\r\n\r\nv"
-	}, dwell, "v")
+	return lines.String()
 }
 
-func (r *rig) longHeaders() tally {
-	return r.headers(func(i int) string { return fmt.Sprintf("X-%d: %s\r\n", i, r.largest[:4000]) })
+var (
+	uploadHead = head(http.MethodPut, "/keys/headers")
+	shortLines = headerLines("v")
+	longLines  = headerLines(strings.Repeat("v", 4000))
+)
+
+const halfABody = "Content-Length: 2\r\n\r\nv"
+
+// holdAll has every connection hold a request open.
+func (r *rig) holdAll(rest string, start ...string) tally {
+	return r.holding(r.connections, func(int) []string { return start }, dwell, rest)
 }
 
-func (r *rig) manyHeaders() tally {
-	return r.headers(func(i int) string { return fmt.Sprintf("X%x:v\r\n", i) })
+func (r *rig) longHeaders() tally { return r.holdAll("v", uploadHead+longLines+halfABody) }
+func (r *rig) manyHeaders() tally { return r.holdAll("v", uploadHead+shortLines+halfABody) }
+func (r *rig) lateHeaders() tally { return r.holdAll("v", uploadHead, shortLines+halfABody) }
+
+func (r *rig) manyTrailers() tally {
+	return r.holdAll("\r\n", uploadHead+"Transfer-Encoding: chunked\r\n\r\n", "1\r\nv\r\n0\r\n"+shortLines)
 }
 
 // walks are the requests that go over the whole cache, and those of an operator's tools.
