@@ -15,6 +15,7 @@ import (
 	"github.com/nexcached/nexcached/internal/api"
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/config"
+	"github.com/nexcached/nexcached/internal/fleet"
 	"github.com/nexcached/nexcached/internal/loader"
 	"github.com/nexcached/nexcached/internal/persist"
 	"github.com/nexcached/nexcached/internal/server"
@@ -31,6 +32,7 @@ type instance struct {
 	tls    *tls.Config
 	cache  *cache.Cache
 	dump   *persist.File // nil if there is none
+	fleet  *fleet.Store  // nil outside fleet mode
 	api    *api.API
 	server *server.Server
 }
@@ -44,6 +46,9 @@ func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
 	}
 	if in.dump != nil {
 		defer in.dump.Close()
+	}
+	if in.fleet != nil {
+		defer in.fleet.Close()
 	}
 	adminServer := in.newServer(adminConnections)
 	defer adminServer.Shutdown(0)
@@ -109,15 +114,19 @@ func (in *instance) wire() (err error) {
 			return fmt.Errorf("NEXCACHED_DUMP_PATH: %w; use a writable file of this instance's own, or off", err)
 		}
 	}
+	store, err := in.openStore(budget)
+	if err != nil {
+		return err
+	}
 	in.server = in.newServer(int(cfg.MaxConnections))
 	meter := stats.New(stats.Sources{
 		Version: version, MaxMemory: int(cfg.MaxMemory),
-		Cache: in.cache, Budget: budget, Server: in.server, Dump: in.dump,
+		Cache: in.cache, Budget: budget, Server: in.server, Dump: in.dump, Fleet: in.fleet,
 	})
 	in.api = api.New(api.Options{
-		Store: in.cache, Codec: codec, Dump: in.dump, Meter: meter,
+		Store: store, Codec: codec, Dump: in.dump, Meter: meter,
 		Token: cfg.Token, AllowedHosts: cfg.AllowedHosts, JobMemory: cfg.Memory.Jobs,
-		Loader: loader.New(in.cache, loader.Options{
+		Loader: loader.New(store, loader.Options{
 			Routes: cfg.LoaderURL, Authorization: cfg.LoaderAuthorization,
 			Timeout: time.Duration(cfg.LoaderTimeout), Concurrency: int(cfg.LoaderConcurrency), MaxValue: codec.MaxValue,
 			TTL: codec.TTL, NegativeTTL: time.Duration(cfg.NegativeTTL), ForceTTL: bool(cfg.LoaderForceTTL),
@@ -126,6 +135,27 @@ func (in *instance) wire() (err error) {
 		}),
 	})
 	return nil
+}
+
+// A store is the cache, or the fleet around it.
+type store interface {
+	api.Store
+	loader.Store
+}
+
+func (in *instance) openStore(budget *transit.Budget) (_ store, err error) {
+	cfg := in.cfg
+	if cfg.ValkeyURL == "" {
+		return in.cache, nil
+	}
+	in.fleet, err = fleet.Open(in.cache, fleet.Options{
+		URL: cfg.ValkeyURL, Namespace: cfg.ValkeyNamespace,
+		MaxValue: int(cfg.MaxValue), LoadTimeout: time.Duration(cfg.LoaderTimeout), Budget: budget, Log: in.log,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("NEXCACHED_VALKEY_URL: %w", err)
+	}
+	return in.fleet, nil
 }
 
 func (in *instance) newServer(connections int) *server.Server {

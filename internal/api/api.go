@@ -31,6 +31,7 @@ type Store interface {
 	Missing(keys []string) ([]bool, error)
 	List(sel cache.Selector, cursor string, limit int) (cache.Page, error)
 	Walk(yield func(*cache.Item) error) error
+	Reach() error
 }
 
 // Options are the parts that the API serves, and its settings.

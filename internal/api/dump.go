@@ -15,6 +15,9 @@ func (a *API) exportDump(w reply, r *http.Request) error {
 	if p := parse(r); p.err != nil {
 		return p.err
 	}
+	if err := a.Store.Reach(); err != nil {
+		return err
+	}
 	done, err := reserve(a.exports, 1)
 	if err != nil {
 		return err

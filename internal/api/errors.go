@@ -44,6 +44,7 @@ var statuses = []struct {
 	{cache.ErrOverflow, http.StatusConflict, "delete it to start again"},
 	{persist.ErrEntryTooLong, http.StatusRequestEntityTooLarge, "raise that setting"},
 	{cache.ErrFrozen, http.StatusServiceUnavailable, "retry once it is back"},
+	{cache.ErrUnreachable, http.StatusServiceUnavailable, "retry shortly, and see the instance's log for the cause"},
 	{cache.ErrBusy, http.StatusServiceUnavailable, moreMemory},
 	{cache.ErrFull, http.StatusServiceUnavailable, moreMemory},
 	{transit.ErrBusy, http.StatusServiceUnavailable, moreMemory},

@@ -13,7 +13,8 @@ var ErrBeaten = errors.New("a write came after the load began")
 // A Ticket is the right to store one load of a key. A write to the key voids it,
 // and later claims get a new one; that is how a write beats a load.
 type Ticket struct {
-	Key string
+	Key   string
+	Began Instant
 
 	opened   uint64 // the length of the purge log when the load began
 	purgedAt uint64 // the place in the log of the first purge that covers the result
@@ -45,12 +46,13 @@ type loads struct {
 func (c *Cache) Claim(key string, force bool) (Claim, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !force && c.fresh(key, Now()) {
+	now := Now()
+	if !force && c.fresh(key, now) {
 		return Claim{}, ErrExists
 	}
 	t := c.tickets[key]
 	if t == nil || force {
-		t = &Ticket{Key: strings.Clone(key), opened: c.purges, purgedAt: math.MaxUint64}
+		t = &Ticket{Key: strings.Clone(key), Began: now, opened: c.purges, purgedAt: math.MaxUint64}
 		c.tickets[t.Key] = t
 	}
 	return Claim{t, c.purges}, nil

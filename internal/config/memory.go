@@ -24,11 +24,12 @@ const (
 // What the parts that can't be counted exactly are allowed. The memory tests in
 // e2e hold the process to them.
 const (
-	programCost    = 11 * mib // the executable's resident pages
-	runtimeCost    = 4 * mib  // the Go runtime, fixed tables, and room for garbage
+	programCost    = 11*mib + 256*kib // the executable's resident pages
+	runtimeCost    = 4 * mib          // the Go runtime, fixed tables, and room for garbage
 	connectionCost = 36 * kib
 	loadCost       = 20 * kib
 	tlsCost        = 20 * kib // more, for a connection in either direction
+	fleetCost      = 3 * mib  // the Valkey client, and the calls under way
 )
 
 // Shares divide MaxMemory, in bytes.
@@ -57,6 +58,9 @@ func (c *Config) shareMemory() error {
 	m := &c.Memory
 	m.Jobs, m.Heads = max(total/128, 768*kib), max(total/256, 768*kib)
 	m.Heap = runtimeCost + total/256 + m.Jobs + m.Heads + c.connectionsCost()
+	if c.ValkeyURL != "" {
+		m.Heap += fleetCost
+	}
 	m.Transit = max(persist.LongestEntry(value)+value/16, total/32) + 128*kib
 	m.Cache = cache.Limits{Memory: total - programCost - m.Heap - m.Transit, Capacity: int(c.Capacity), MaxValue: value}
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written

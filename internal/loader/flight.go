@@ -32,7 +32,9 @@ func (l *Loader) load(req Request, forward string, stale uint64) (res Result, er
 	case err != nil:
 		return Result{Detail: "unavailable"}, err
 	case leads:
-		l.fly(f, claim.Ticket, req.Trace, stale, l.call)
+		if l.lead(f, claim.Ticket, req.Mode == Always) {
+			l.fly(f, claim.Ticket, req.Trace, stale, l.call)
+		}
 		res, err = f.result, f.err
 	default:
 		res, err = l.await(f, claim, req)
@@ -85,6 +87,18 @@ func (l *Loader) await(f *flight, claim cache.Claim, req Request) (Result, error
 	return res, f.err
 }
 
+// lead reports whether a flight's load is still needed. If another instance has
+// stored the key meanwhile, the flight ends, and its readers go back to the store.
+func (l *Loader) lead(f *flight, t *cache.Ticket, force bool) bool {
+	if l.store.Lead(t, force) == nil {
+		return true
+	}
+	l.store.Abandon(t)
+	f.err = errAgain
+	l.land(f, t)
+	return false
+}
+
 // fly runs a flight's load, and gives the result to the store and the waiters.
 func (l *Loader) fly(f *flight, t *cache.Ticket, trace Trace, stale uint64, call func(string, Trace) (*reply, error)) {
 	rep, err := call(t.Key, trace)
@@ -100,7 +114,10 @@ func (l *Loader) fly(f *flight, t *cache.Ticket, trace Trace, stale uint64, call
 	}
 	f.result, f.err = rep.result(err)
 	f.private = rep.private && err == nil
+	l.land(f, t)
+}
 
+func (l *Loader) land(f *flight, t *cache.Ticket) {
 	l.mu.Lock()
 	delete(l.flights, t)
 	l.mu.Unlock()
@@ -125,6 +142,10 @@ func (l *Loader) refresh(req Request, stale uint64) {
 	}
 	trace := Trace{strings.Clone(req.Trace.Parent), strings.Clone(req.Trace.State)}
 	go func() {
+		if !l.lead(f, claim.Ticket, false) {
+			<-l.slots
+			return
+		}
 		l.fly(f, claim.Ticket, trace, stale, func(key string, trace Trace) (*reply, error) {
 			return l.callInSlot(key, trace, time.Now())
 		})

@@ -25,6 +25,7 @@ var (
 type Store interface {
 	Get(key string, touch time.Duration) (*cache.Item, error)
 	Claim(key string, force bool) (cache.Claim, error)
+	Lead(t *cache.Ticket, force bool) error
 	Fill(t *cache.Ticket, e *cache.Entry, keep bool) error
 	Abandon(t *cache.Ticket)
 }
@@ -132,6 +133,8 @@ func (l *Loader) get(req Request) (Result, error) {
 	switch {
 	case err == nil:
 		return l.getStale(req, it, mayLoad)
+	case mayLoad && errors.Is(err, cache.ErrUnreachable):
+		return l.load(req, "uri-miss", 0)
 	case !errors.Is(err, cache.ErrAbsent) && !errors.Is(err, cache.ErrExpired):
 		return Result{Detail: "unavailable"}, err
 	case mayLoad:

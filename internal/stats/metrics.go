@@ -72,6 +72,11 @@ func collect(s *Snapshot, out emitter) {
 		out.gauge("sizing_hit_ratio", "Estimated hit ratio with a multiple of the room.", at.HitRatio,
 			"factor", strconv.FormatFloat(at.Factor, 'g', -1, 64))
 	}
+	if fleet := s.Fleet; fleet != nil {
+		out.flag("fleet_reachable", "1 while Valkey is in reach.", fleet.Reachable)
+		out.counter("fleet_near_hits", "Entries read from this instance's memory.", fleet.NearHits)
+		out.counter("fleet_shared_hits", "Entries read from Valkey.", fleet.SharedHits)
+	}
 	if dump := s.Dump; dump != nil {
 		out.gauge("dump_age_seconds", "Time since the last good dump, or since the start.", cmp.Or(dump.AgeSeconds, s.UptimeSeconds))
 		out.gauge("dump_duration_seconds", "Time that the last good dump took.", dump.DurationSeconds)

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/fleet"
 	"github.com/nexcached/nexcached/internal/persist"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/sizing"
@@ -23,6 +24,7 @@ type Sources struct {
 	Budget    *transit.Budget
 	Server    *server.Server
 	Dump      *persist.File // nil if there is none
+	Fleet     *fleet.Store  // nil outside fleet mode
 }
 
 // Meter counts what no single part sees.
@@ -86,7 +88,8 @@ type Snapshot struct {
 	SizingLimit   string   `json:"sizing_limit"`
 	SizingSamples int      `json:"sizing_samples"`
 
-	Dump *Dump `json:"dump,omitzero"`
+	Dump  *Dump        `json:"dump,omitzero"`
+	Fleet *fleet.Stats `json:"fleet,omitzero"`
 
 	memoryRefusals uint64
 }
@@ -130,6 +133,9 @@ func (m *Meter) Snapshot() *Snapshot {
 	}
 	if m.sources.Dump != nil {
 		s.Dump = describe(m.sources.Dump.Status())
+	}
+	if m.sources.Fleet != nil {
+		s.Fleet = new(m.sources.Fleet.Stats())
 	}
 	return s
 }

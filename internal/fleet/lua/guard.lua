@@ -1,0 +1,5 @@
+-- Every script but the poll works only in the epoch that its caller follows.
+-- Otherwise the caller could copy an entry whose changes it would never hear of.
+if epoch ~= knownEpoch then
+  return redis.error_reply('EPOCH the partition has started afresh')
+end

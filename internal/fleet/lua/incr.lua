@@ -1,0 +1,25 @@
+-- Adds to a counter. Returns the count as text, or 'integer' or 'overflow' for
+-- what is wrong. Lua's numbers have 53 bits, so Valkey does the arithmetic.
+local key, by, expires, labels = unpack(ARGV, first)
+
+local old, count = find(key), by
+local e = {expires = tonumber(expires), grace = 0, found = 1, tags = '', labels = labels}
+if present(old) then
+  local text = old.size < 2048 and call('HGET', base .. 'entry:' .. key, 'value') or ''
+  local sign, digits = string.match(text, '^([+-]?)0*(%d+)$')
+  if not digits then
+    return 'integer'
+  end
+  call('HSET', meta, 'sum', (sign == '-' and digits ~= '0' and '-' or '') .. digits)
+  local sum = redis.pcall('HINCRBY', meta, 'sum', by)
+  if type(sum) == 'table' then
+    return string.find(sum.err, 'overflow') and 'overflow' or 'integer'
+  end
+  e, count = old, call('HGET', meta, 'sum')
+elseif old then
+  remove(key, old)
+end
+e.etag = '' -- readers work it out from the value
+changed(key)
+save(key, e, count)
+return count
