@@ -59,14 +59,7 @@ func TLS(config *tls.Config) Option {
 // New prepares an instance but does not start it. ADDR is a free port on loopback unless env names it.
 func New(t testing.TB, env Env, options ...Option) *Instance {
 	t.Helper()
-	// t.TempDir holds the test's name, which can make a Unix socket's path too long.
-	dir, err := os.MkdirTemp("", "nexcached") //nolint:usetesting // see above
-	Check(t, err)
-	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
-	dir, err = filepath.EvalSymlinks(dir)
-	Check(t, err)
-
-	in := &Instance{t: t, Dir: dir, Env: Env{"ADDR": "127.0.0.1:0"}}
+	in := &Instance{t: t, Dir: shortTempDir(t), Env: Env{"ADDR": "127.0.0.1:0"}}
 	maps.Copy(in.Env, env)
 	for _, option := range options {
 		option(in)
@@ -75,6 +68,17 @@ func New(t testing.TB, env Env, options ...Option) *Instance {
 		in.binary = Binary(t)
 	}
 	return in
+}
+
+// shortTempDir is t.TempDir less the test's name, which can make a Unix socket's path too long.
+func shortTempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "nexcached") //nolint:usetesting // see above
+	Check(t, err)
+	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
+	dir, err = filepath.EvalSymlinks(dir)
+	Check(t, err)
+	return dir
 }
 
 // Start returns a new instance that is listening.
@@ -96,26 +100,33 @@ func (in *Instance) Start() {
 func (in *Instance) Launch(args ...string) {
 	in.t.Helper()
 	// Not the test's context: that ends before the clean-ups which may still need the process.
-	r := &run{cmd: exec.CommandContext(context.Background(), in.binary, args...), exited: make(chan struct{})}
-	r.cmd.Dir, r.cmd.Env = in.Dir, in.environment()
-	r.cmd.Stdout, r.cmd.Stderr = &r.log, &r.log
-	Check(in.t, r.cmd.Start())
+	cmd := exec.CommandContext(context.Background(), in.binary, args...)
+	cmd.Dir, cmd.Env = in.Dir, in.environment()
+	in.run = launch(in.t, cmd)
+}
+
+// launch starts a process that ends with the test, and shows its output if the test fails.
+func launch(t testing.TB, cmd *exec.Cmd) *run {
+	t.Helper()
+	r := &run{cmd: cmd, exited: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = &r.log, &r.log
+	Check(t, cmd.Start())
 	go func() {
-		_ = r.cmd.Wait() // the outcome is in ProcessState
+		_ = cmd.Wait() // the outcome is in ProcessState
 		close(r.exited)
 	}()
-	in.run = r
-	in.t.Cleanup(func() {
-		_ = r.cmd.Process.Kill() // fails only if it has exited
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill() // fails only if it has exited
 		<-r.exited
 		log := r.log.String()
 		if strings.Contains(log, "WARNING: DATA RACE") {
-			in.t.Error("nexcached reported a data race")
+			t.Error("nexcached reported a data race")
 		}
-		if in.t.Failed() {
-			in.t.Logf("log of process %d:\n%.8000s", r.cmd.Process.Pid, log)
+		if t.Failed() {
+			t.Logf("log of process %d:\n%.8000s", cmd.Process.Pid, log)
 		}
 	})
+	return r
 }
 
 func (in *Instance) environment() []string {

@@ -34,6 +34,11 @@ type Stats struct {
 		Failures   int      `json:"failures"`
 		Error      string   `json:"error"`
 	} `json:"dump"`
+	Fleet *struct {
+		Reachable  bool `json:"reachable"`
+		NearHits   int  `json:"near_hits"`
+		SharedHits int  `json:"shared_hits"`
+	} `json:"fleet"`
 }
 
 // Stats reads GET /stats.
