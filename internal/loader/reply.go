@@ -23,7 +23,7 @@ func (r *reply) judgeValue(h headers, o *Options) (err error) {
 	if err := r.Label(string(h.ContentType()), h.list("Content-Encoding")); err != nil {
 		return err
 	}
-	if r.Tags, err = cache.ParseTags(h.list("Cache-Tag"), h.list("Surrogate-Key")); err != nil {
+	if r.Tags, err = h.tags(); err != nil {
 		return err
 	}
 	r.StaleWhileRevalidate, r.StaleIfError = o.StaleWhileRevalidate, o.StaleIfError
@@ -45,9 +45,14 @@ func (r *reply) judgeValue(h headers, o *Options) (err error) {
 	return nil
 }
 
+// judgeNotFound keeps the reply's tags, so that a purge ends a remembered 404 as
+// it would the value. One whose tags can't be kept is not remembered.
 func (r *reply) judgeNotFound(h headers, o *Options) {
+	var err error
 	r.NotFound = true
-	if r.judge(h, cachecontrol.Directives(h.list("Cache-Control")), o.NegativeTTL); r.unstored == "no-lifetime" {
+	r.Tags, err = h.tags()
+	r.judge(h, cachecontrol.Directives(h.list("Cache-Control")), o.NegativeTTL)
+	if r.unstored == "no-lifetime" || err != nil {
 		r.unstored = "not-found"
 	}
 }

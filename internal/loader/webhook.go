@@ -16,6 +16,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/transit"
 )
 
@@ -183,6 +184,10 @@ func (h headers) list(name string) string {
 		joined.Write(line)
 	}
 	return joined.String()
+}
+
+func (h headers) tags() (cache.Tags, error) {
+	return cache.ParseTags(h.list("Cache-Tag"), h.list("Surrogate-Key"))
 }
 
 func (h headers) setsCookie() bool {

@@ -47,10 +47,11 @@ func (x *exchange) rehearse(ctx *fasthttp.RequestCtx) int {
 	return ctx.Response.StatusCode()
 }
 
-// headerReceived treats a large body as if its client had asked before sending
-// it, because otherwise fasthttp waits for its first byte. Clients must accept
-// a 100 that they did not ask for (RFC 9110, 15.2).
+// headerReceived counts a request. It treats a large body as if its client had
+// asked before sending it, because otherwise fasthttp waits for its first byte.
+// Clients must accept a 100 that they did not ask for (RFC 9110, 15.2).
 func (s *Server) headerReceived(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	s.requests.Add(1)
 	if h.ContentLength() > s.opts.LargeBody {
 		h.Set("Expect", "100-continue")
 	}
@@ -82,7 +83,6 @@ func (x *exchange) run(ctx *fasthttp.RequestCtx) (began time.Time) {
 
 func (x *exchange) finish(ctx *fasthttp.RequestCtx, began time.Time) {
 	s := x.conn.server
-	s.requests.Add(1)
 	if x.request.body.left != 0 {
 		x.conn.unread = true
 	}

@@ -50,7 +50,7 @@ func (out emitter) flag(name, help string, set bool) {
 
 func collect(s *Snapshot, out emitter) {
 	out.gauge("build_info", "Always 1; the label gives the version.", 1, "version", s.Version)
-	out.counter("requests", "HTTP requests served.", s.Requests)
+	out.counter("requests", "HTTP requests received.", s.Requests)
 	out.counter("hits", "Reads that the cache answered, stale ones included.", s.Hits)
 	out.counter("stale_hits", "Reads that were given a stale value.", s.StaleHits)
 	out.counter("misses", "Reads that the cache could not answer by itself.", s.Misses)
