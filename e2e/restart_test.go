@@ -1,0 +1,204 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nexcached/nexcached/e2e/harness"
+)
+
+func TestRestartKeepsEveryPartOfAnEntry(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, nil)
+	values := map[string]string{"empty": "", "binary": everyByte(), "text": "é \"<q>\"\n\u2028\x00", "a%2F%22%25/": `{"n": 1.0}`}
+	etags := map[string]string{}
+	for key, value := range values {
+		etags[key] = in.Put("/keys/"+key+"?ttl=never", value, "Content-Type: a/b", "Content-Encoding: br", "Cache-Tag: x,y").Header.Get("ETag")
+	}
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
+		in.Signal(signal)
+		want(t, "exit status after "+signal.String(), in.Wait(), 0)
+		in.Start()
+		for key, value := range values {
+			in.Get("/keys/"+key).WantValue(value).WantHeader("ETag", etags[key]).WantHeader("Cache-Status", "nexcached; hit").
+				WantHeader("Content-Type", "a/b").WantHeader("Content-Encoding", "br").WantHeader("Cache-Tag", "x,y")
+		}
+	}
+	wantCounts(t, in.Delete("/keys?tag=y"), counts{"deleted": len(values)})
+}
+
+func TestRestartKeepsOrderAndLifetimesRunOn(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"CAPACITY": "3"})
+	putAll(in, "a", "b", "c")
+	in.Get("/keys/a").Want(200)
+	in.Restart()
+	putAll(in, "d")
+	wantKeys(t, in, "", "a", "c", "d")
+
+	in.Put("/keys/c?ttl=1", "v").Want(204)
+	in.Put("/keys/d?ttl=3600", "v").Want(204)
+	in.Stop()
+	time.Sleep(1100 * time.Millisecond)
+	in.Start()
+	wantKeys(t, in, "", "a", "d")
+	wantLifetime(t, in, "d", time.Hour-time.Second)
+}
+
+func TestRestartIntoLessRoomKeepsTheMostRecent(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"MAX_MEMORY": "64MiB"})
+	keys, value := numbered("%03d", 256), strings.Repeat("v", 256<<10)
+	for _, key := range keys {
+		in.Put("/keys/"+key, value).Want(201)
+	}
+	full := in.Stats().Entries
+	in.Restart()
+	wantKeys(t, in, "", keys[len(keys)-full:]...)
+
+	in.Env["MAX_MEMORY"] = "32MiB"
+	in.Restart()
+	kept := in.Stats().Entries
+	if kept < 4 || kept >= full {
+		t.Fatalf("half the memory holds %d of %d entries", kept, full)
+	}
+	wantKeys(t, in, "", keys[len(keys)-kept:]...)
+
+	in.Env["CAPACITY"] = "2"
+	in.Restart()
+	wantKeys(t, in, "", "254", "255")
+}
+
+func TestRestartKeepsStaleWindowsAndForgets404s(t *testing.T) {
+	t.Parallel()
+	loader := harness.NewLoader(t, harness.Respond(404, "", longLived))
+	in := harness.Start(t, env{"LOADER_URL": loader.URL, "TTL": "2s"})
+	in.Get("/keys/absent").Want(404)
+	loader.Serve(harness.Respond(200, "old", "Cache-Control: stale-if-error=3600"))
+	in.Get("/keys/k").WantValue("old")
+	expired := time.After(2 * time.Second)
+	in.Restart()
+	<-expired
+	loader.Serve(harness.Respond(500, ""))
+	wantStale(t, in.Get("/keys/k"))
+	in.Get("/keys/absent").Want(502)
+}
+
+func TestDumpFileIsOneDocumentWithAnEntryALine(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"DUMP_PATH": "state.json"})
+	want(t, "dump path in the start-up line", in.Started.Dump, in.Path("state.json"))
+	in.Put("/keys/logo?ttl=never", "\x89PNG", "Content-Type: image/png").Want(201)
+	in.Put("/keys/user/1?ttl=1h", `{"name":"Ada"}`, "Content-Type: application/json", "Cache-Tag: users").Want(201)
+	wantCounts(t, in.Post("/dump", ""), counts{"entries": 2})
+
+	for _, text := range []string{in.ReadFile("state.json"), in.Get("/dump").Want(200).Body} {
+		lines := strings.Split(strings.TrimSpace(text), "\n")
+		var dump entries
+		harness.Check(t, json.Unmarshal([]byte(text), &dump))
+		if len(lines) != 4 || len(dump.Entries) != 2 {
+			t.Fatalf("want a head, two entries and a tail, got:\n%s", text)
+		}
+		want(t, "first line", lines[0], `{"format":"nexcached","version":1,"entries":[`)
+		expiry := dump.Entries[0].ExpiresAt
+		want(t, "time left", time.Until(expiry).Round(5*time.Minute), time.Hour)
+		want(t, "entries", dump.Entries, []entry{
+			{Key: "user/1", Value: `{"name":"Ada"}`, ContentType: "application/json", ExpiresAt: expiry, Tags: []string{"users"}},
+			{Key: "logo", ValueBase64: []byte("\x89PNG"), ContentType: "image/png", TTL: "never"},
+		})
+	}
+}
+
+func TestDumpPathOff(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"DUMP_PATH": "off"})
+	want(t, "dump in the start-up line", in.Started.Dump, "off")
+	putAll(in, "k")
+	in.Post("/dump", "").WantProblem(409, "DUMP_PATH")
+	want(t, "dump in /stats", in.Stats().Dump, nil)
+	in.Restart()
+	in.Get("/keys/k").Want(404)
+	files, err := os.ReadDir(in.Dir)
+	harness.Check(t, err)
+	want(t, "files written", len(files), 0)
+}
+
+func TestOneInstanceWarmsAnother(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		from, to := b.Start(t, nil), b.Start(t, nil)
+		putAll(from, "both")
+		etag := from.Put("/keys/new?ttl=1h", everyByte(), "Cache-Tag: t").Header.Get("ETag")
+		to.Put("/keys/both", "its own").Want(201)
+
+		wantCounts(t, to.Put("/dump", from.Get("/dump").Want(200).Body), counts{"stored": 1, "skipped": 1})
+		to.Get("/keys/both").WantValue("its own")
+		to.Get("/keys/new").WantValue(everyByte()).WantHeader("ETag", etag).WantHeader("Cache-Tag", "t")
+		wantLifetime(t, to, "new", time.Hour)
+
+		to.Put("/dump", `{"format":"nexcached","version":1,"entries":[{"key":"whole","value":"v"},{"key":"cut`).WantProblem(400)
+		wantKeys(t, to, "", "both", "new", "whole")
+	})
+}
+
+func TestImportGoesToTheColdEndAndEvictsNothing(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"CAPACITY": "3"})
+	putAll(in, "own")
+	dump := `{"format":"nexcached","version":1,"entries":[` + strings.Join(numbered(`{"key":"%d","value":"v"}`, 4), ",") + `]}`
+	wantCounts(t, in.Put("/dump", dump), counts{"stored": 2, "skipped": 2})
+	want(t, "order", harness.Decode[entries](in.Get("/dump")).keys(), []string{"own", "0", "1"})
+}
+
+func TestNexCacheFileIsRead(t *testing.T) {
+	t.Parallel()
+	expiry := time.Now().Add(time.Hour).In(time.FixedZone("", -3*3600)).Format(time.RFC3339Nano)
+	file := strings.ReplaceAll(`[
+		{"Key":"user","Value":{"id":12345678901234567890,"name":"Ada"},"ExpiresAt":"LATER"},
+		{"Key":"expired","Value":1,"ExpiresAt":"2020-01-01T00:00:00Z"},
+		{"Key":"text","Value":"hello","ExpiresAt":"LATER"},
+		{"Key":"nothing","Value":null,"ExpiresAt":"LATER"}]`, "LATER", expiry)
+
+	atStart, overHTTP := harness.New(t, nil), harness.Start(t, nil)
+	atStart.WriteFile(dumpFile, file)
+	atStart.Start()
+	wantCounts(t, overHTTP.Put("/dump", file), counts{"stored": 3, "skipped": 1})
+	for _, in := range []*harness.Instance{atStart, overHTTP} {
+		want(t, "order", harness.Decode[entries](in.Get("/dump")).keys(), []string{"user", "text", "nothing"})
+		for key, value := range map[string]string{"user": `{"id":12345678901234567890,"name":"Ada"}`, "text": `"hello"`, "nothing": "null"} {
+			in.Get("/keys/"+key).WantValue(value).WantHeader("Content-Type", "application/json")
+			wantLifetime(t, in, key, time.Hour)
+		}
+	}
+
+	empty := harness.New(t, nil)
+	empty.WriteFile(dumpFile, "null\n")
+	empty.Start()
+	wantNoText(t, empty.Log(), `"warn"`, `"error"`)
+	wantCounts(t, empty.Put("/dump", "null"), counts{"stored": 0, "skipped": 0})
+}
+
+func TestCcacheHitsAfterARestart(t *testing.T) {
+	t.Parallel()
+	ccache := harness.Need(t, "ccache", "install the ccache package, 4.7 or later")
+	cc := harness.Need(t, "cc", "install gcc or clang")
+	in := harness.Start(t, nil)
+	in.WriteFile("answer.c", "int answer(void) { return 42; }\n")
+	// Each build has an empty local cache, so a hit can only be remote.
+	build := func(name string) (stats string) {
+		dir := "CCACHE_DIR=" + in.Path(name)
+		command(t, in, "", "env", dir, "CCACHE_REMOTE_STORAGE="+in.URL+"/keys|connect-timeout=30000",
+			ccache, cc, "-c", "answer.c", "-o", name+".o")
+		return command(t, in, "", "env", dir, ccache, "--print-stats")
+	}
+	wantText(t, build("first"), "\ncache_miss\t1\n", "\nremote_storage_error\t0\n")
+	in.Restart()
+	wantText(t, build("second"), "\ncache_miss\t0\n", "\nremote_storage_error\t0\n")
+	want(t, "the second object file is the first", in.ReadFile("second.o") == in.ReadFile("first.o"), true)
+	if in.Stats().Hits == 0 {
+		t.Error("ccache read nothing from the restarted instance")
+	}
+}
