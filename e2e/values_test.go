@@ -113,3 +113,17 @@ func TestBrokenOffUploadChangesNothing(t *testing.T) {
 		wantKeys(t, in, "", "old")
 	})
 }
+
+// Node's fetch fails on a 100 that it did not ask for.
+func TestContinueIsSentOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"MAX_VALUE": "1KiB"})
+	dump := entriesBody(numbered(`{"key":"%d","value":"v"}`, 100)...)
+	length := "Content-Length: " + strconv.Itoa(len(dump))
+
+	conn := in.Dial()
+	wantCounts(t, conn.Begin("PUT", "/dump", length).Send(dump).Reply(), counts{"stored": 100, "skipped": 0})
+	conn.Begin("PUT", "/dump", length, "Expect: 100-Continue").Reply().Want(100)
+	conn.Send(dump).Reply().Want(200)
+	conn.Begin("PUT", "/keys/k", length).Reply().WantProblem(413, "MAX_VALUE")
+}

@@ -41,19 +41,23 @@ func (x *exchange) rehearse(ctx *fasthttp.RequestCtx) int {
 	if x.request.body.wanted {
 		ctx.Response.Reset()
 		ctx.Response.Header.SetNoDefaultContentType(true)
+		x.conn.stream.muteContinue = string(ctx.Request.Header.Peek("Expect")) == unasked
 		return http.StatusContinue
 	}
 	x.finish(ctx, began)
 	return ctx.Response.StatusCode()
 }
 
+// unasked is the Expect that we give a client that sent none. Its odd case, which
+// fasthttp ignores, tells it from a client's own.
+const unasked = "100-cOnTiNuE"
+
 // headerReceived counts a request. It treats a large body as if its client had
 // asked before sending it, because otherwise fasthttp waits for its first byte.
-// Clients must accept a 100 that they did not ask for (RFC 9110, 15.2).
 func (s *Server) headerReceived(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	s.requests.Add(1)
-	if h.ContentLength() > s.opts.LargeBody {
-		h.Set("Expect", "100-continue")
+	if h.ContentLength() > s.opts.LargeBody && len(h.Peek("Expect")) == 0 {
+		h.Set("Expect", unasked)
 	}
 	return fasthttp.RequestConfig{}
 }

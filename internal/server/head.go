@@ -33,6 +33,8 @@ type stream struct {
 	under      *conn
 	headMemory int64
 	refused    bool // for want of that
+
+	muteContinue bool // the next write ends in a 100 that the client did not ask for
 }
 
 func connOf(c net.Conn) *conn { return c.(*stream).under }
@@ -59,6 +61,18 @@ func (s *stream) Read(p []byte) (n int, err error) {
 		return copy(p, "\x00\r\n\r\n"), nil // fails to parse, and so gets a reply
 	}
 	return n, err
+}
+
+// Write leaves out an unasked 100 Continue. RFC 9110 allows one, but Node's fetch fails on it.
+func (s *stream) Write(p []byte) (int, error) {
+	if !s.muteContinue {
+		return s.Conn.Write(p)
+	}
+	s.muteContinue = false
+	if _, err := s.Conn.Write(bytes.TrimSuffix(p, []byte("HTTP/1.1 100 Continue\r\n\r\n"))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 var endOfHead = []byte("\r\n\r\n")

@@ -14,7 +14,7 @@ import (
 // refuseMalformed answers a request that never reaches a handler. It does not
 // pass on err's text, which may quote the request and its token.
 func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
-	status, detail := http.StatusBadRequest, "the request is not valid HTTP/1.1, or it broke off; check its first line, Host and Content-Length"
+	status, detail := http.StatusBadRequest, "the request is not valid HTTP/1.1, or it broke off; check its first line (a space in a key is %20), Host and Content-Length"
 	c := connOf(ctx.Conn())
 	if c.stream.refused {
 		s.refusals.Add(1)
