@@ -101,7 +101,7 @@ paths:
       operationId: increment
       tags: [keys]
       summary: Add to a counter, atomically
-      description: An absent key counts from 0. `ttl` applies only when the counter is created.
+      description: An absent key counts from 0. `ttl` applies only when the counter is created. A body, a tag or a condition is a 400.
       parameters:
         - {name: by, in: query, description: May be negative., schema: {type: integer, format: int64, default: 1}}
         - $ref: "#/components/parameters/TTL"

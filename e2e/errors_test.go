@@ -109,3 +109,27 @@ func TestUnreadBodyIsNeverTakenForARequest(t *testing.T) {
 	}
 	in.Get("/keys/k").WantValue("k")
 }
+
+func TestWhatARequestWouldIgnoreIsRefused(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		in := b.Start(t, nil)
+		in.Put("/keys/n", "7", "Cache-Tag: counters").Want(201)
+		batch := entriesBody(`{"key":"new","value":"v"}`)
+		for _, header := range []string{`If-Match: "0123456789abcdef"`, "If-None-Match: *"} {
+			name, _, _ := strings.Cut(header, ":")
+			in.Post("/incr/n", "", header).WantProblem(400, name)
+			in.Delete("/keys?all=true", header).WantProblem(400, name)
+			in.Post("/batch/put", batch, header).WantProblem(400, name)
+			in.Post("/batch/delete", keysBody("n"), header).WantProblem(400, name)
+			in.Put("/dump", batch, header).WantProblem(400, name)
+		}
+		in.Post("/incr/n", "5").WantProblem(400, "by=")
+		in.Post("/incr/n", "", "Cache-Tag: other").WantProblem(400, "Cache-Tag")
+		in.Post("/batch/put", "\x1f\x8b", "Content-Encoding: gzip").WantProblem(400, "uncompressed")
+		in.Put("/dump", "\x1f\x8b", "Content-Encoding: gzip").WantProblem(400, "uncompressed")
+
+		wantKeys(t, in, "", "n")
+		in.Post("/incr/n", "").WantValue("8")
+		wantKeys(t, in, "tag=counters", "n")
+	})
+}

@@ -8,7 +8,7 @@ import (
 
 // readBatch reads and decodes a batch. Its elements are valid until release is called.
 func readBatch[T any](a *API, p *params, cost int, decode func([]byte) ([]T, error)) (_ []T, release func(), err error) {
-	if p.err != nil {
+	if p.jsonBody(); p.err != nil {
 		return nil, nil, p.err
 	}
 	body, err := a.Codec.ReadBatch((*upload)(p.request), p.request.ContentLength)

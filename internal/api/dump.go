@@ -38,7 +38,8 @@ func (a *API) exportDump(w reply, r *http.Request) error {
 }
 
 func (a *API) importDump(w reply, r *http.Request) error {
-	if p := parse(r); p.err != nil {
+	p := parse(r)
+	if p.jsonBody(); p.err != nil {
 		return p.err
 	}
 	tally, err := a.Codec.Import((*upload)(r), a.Store.Add)

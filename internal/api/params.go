@@ -56,6 +56,28 @@ func (p *params) reject(err error) {
 	}
 }
 
+// forbid refuses headers that would change a request's meaning if it heeded them.
+func (p *params) forbid(mend string, names ...string) {
+	for _, name := range names {
+		if header(p.request, name) != "" {
+			p.reject(fmt.Errorf("this request takes no %s; %s", name, mend))
+		}
+	}
+}
+
+// unconditional keeps a write from going ahead with its condition unchecked (RFC 9110, 13.1.1).
+func (p *params) unconditional() {
+	p.forbid("conditions are for PUT and DELETE of one key", "If-Match", "If-None-Match")
+}
+
+// jsonBody checks a request whose body is a batch or a dump.
+func (p *params) jsonBody() {
+	p.unconditional()
+	if header(p.request, "Content-Encoding") != "identity" {
+		p.forbid("send the JSON uncompressed", "Content-Encoding")
+	}
+}
+
 // key is the rest of the path after the route's prefix. It comes from the URL,
 // which is decoded exactly once, because chi decodes its wildcard only sometimes.
 func (p *params) key(prefix string) string {
