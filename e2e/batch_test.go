@@ -48,6 +48,20 @@ func TestBatchPutGetDelete(t *testing.T) {
 	})
 }
 
+func TestExpiryIsReadAsToolsSpellIt(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, nil)
+	put := func(spelling string) harness.Reply {
+		return in.Post("/batch/put", entriesBody(`{"key":"k","value":"v","expires_at":"`+spelling+`"}`))
+	}
+	at := time.Now().Add(time.Hour).In(time.FixedZone("", -5*60*60))
+	for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.000000-07:00", "2006-01-02T15:04:05-0700", "2006-01-02 15:04:05-0700"} {
+		put(at.Format(layout)).Want(200)
+		wantLifetime(t, in, "k", time.Hour)
+	}
+	put(at.Format(time.DateTime)).WantProblem(400, "zone")
+}
+
 func TestOneBadEntryRefusesTheBatch(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		in := b.Start(t, nil)

@@ -257,13 +257,17 @@ func (f *fields) lifetime(m *cache.Meta, expiresAt string, calendar cache.Calend
 	if f.ttl != nil {
 		return errors.New("give ttl or expires_at, not both")
 	}
-	at, err := time.Parse(time.RFC3339, expiresAt[:min(len(expiresAt), 64)])
-	if err != nil {
-		return errors.New("expires_at must be an RFC 3339 time, such as 2027-01-01T10:00:00Z")
+	for _, layout := range timeLayouts {
+		if at, err := time.Parse(layout, expiresAt[:min(len(expiresAt), 64)]); err == nil {
+			m.Expires = calendar.Instant(at)
+			return nil
+		}
 	}
-	m.Expires = calendar.Instant(at)
-	return nil
+	return errors.New("expires_at must be an RFC 3339 time with its zone, such as 2027-01-01T10:00:00Z")
 }
+
+// timeLayouts are RFC 3339, and what Python's str and strftime's %z make of it.
+var timeLayouts = [...]string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700"}
 
 func decodeTags(raw jsontext.Value) (cache.Tags, error) {
 	if raw == nil {

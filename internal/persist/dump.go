@@ -143,7 +143,7 @@ func (r *dumpReader) members() error {
 			if v, _ := strconv.ParseFloat(string(raw), 64); v > version {
 				err = ErrNewer
 			} else if v != version {
-				err = r.fault(fmt.Errorf("the version must be %d", version), r.base)
+				err = r.fault(fmt.Errorf("the version must be the number %d", version), r.base)
 			}
 		}
 		if err != nil {
