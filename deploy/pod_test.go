@@ -26,7 +26,7 @@ func newNode(t testing.TB, dir string) node {
 	n := node{manifests: parse(t, dir), t: t, appPort: freePort(t), valkeyPort: freePort(t)}
 	www := t.TempDir()
 	harness.Check(t, os.Mkdir(www+"/cgi-bin", 0o700))
-	harness.Check(t, os.WriteFile(www+"/cgi-bin/load", []byte(readFile(t, "example/load")), 0o700)) //nolint:gosec // a script
+	harness.Check(t, os.WriteFile(www+"/cgi-bin/load", []byte(readFile(t, "example/load")), 0o700)) // a script
 	n.relocate = strings.NewReplacer(
 		"127.0.0.1:7070", "127.0.0.1:0", ":7070", "127.0.0.1:0", ":7071", "127.0.0.1:0",
 		"8080", n.appPort, "@valkey:", "@127.0.0.1:", "6379", n.valkeyPort, "/www", www)

@@ -56,7 +56,7 @@ func BenchmarkSidecarShutdown(b *testing.B) {
 // fill writes values until one is evicted. They have quotes, as JSON does, which the dump must escape.
 func fill(in *harness.Instance, size int) {
 	value := strconv.Quote(strings.Repeat(`"name":"v"`, size/10))
-	keys := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // only to spread the keys
+	keys := rand.New(rand.NewPCG(1, 2)) // only to spread the keys
 	for in.Stats().Evictions == 0 {
 		batch := make([]string, min(1000, 1_000_000/(size+1)))
 		for i := range batch {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // tab is a browser of the test's own.
 type tab struct {
 	t   *testing.T
-	ctx context.Context //nolint:containedctx // chromedp's handle on a tab
+	ctx context.Context // chromedp's handle on a tab
 }
 
 func newTab(t *testing.T) tab {

@@ -60,7 +60,7 @@ func (c *Client) Try(method, target string, body io.Reader, headers ...string) (
 	}
 	addHeaders(req.Header, headers)
 	req.Host = req.Header.Get("Host")
-	resp, err := c.HTTP.Do(req) //nolint:bodyclose // readReply closes it
+	resp, err := c.HTTP.Do(req)
 	if err != nil {
 		return Reply{t: c.t}, err
 	}

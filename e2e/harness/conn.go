@@ -48,7 +48,7 @@ func (c *Conn) Send(data string) *Conn {
 // Reply reads the next reply, and checks it against the spec unless it is an interim one such as 100 Continue.
 func (c *Conn) Reply() Reply {
 	c.t.Helper()
-	resp, err := http.ReadResponse(c.replies, &http.Request{Method: c.method}) //nolint:bodyclose // readReply closes it
+	resp, err := http.ReadResponse(c.replies, &http.Request{Method: c.method})
 	Check(c.t, err)
 	if resp.StatusCode < http.StatusOK {
 		return Reply{Status: resp.StatusCode, Header: resp.Header, t: c.t, method: c.method, target: c.target}

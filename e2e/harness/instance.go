@@ -73,7 +73,7 @@ func New(t testing.TB, env Env, options ...Option) *Instance {
 // shortTempDir is t.TempDir less the test's name, which can make a Unix socket's path too long.
 func shortTempDir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "nexcached") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "nexcached")
 	Check(t, err)
 	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
 	dir, err = filepath.EvalSymlinks(dir)
