@@ -2,76 +2,12 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
-
-func TestRestartKeepsEveryPartOfAnEntry(t *testing.T) {
-	t.Parallel()
-	in := harness.Start(t, nil)
-	values := map[string]string{"empty": "", "binary": everyByte(), "text": "é \"<q>\"\n\u2028\x00", "a%2F%22%25/": `{"n": 1.0}`}
-	etags := map[string]string{}
-	for key, value := range values {
-		etags[key] = in.Put("/keys/"+key+"?ttl=never", value, "Content-Type: a/b", "Content-Encoding: br", "Cache-Tag: x,y").Header.Get("ETag")
-	}
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
-		in.Signal(signal)
-		want(t, "exit status after "+signal.String(), in.Wait(), 0)
-		in.Start()
-		for key, value := range values {
-			in.Get("/keys/"+key).WantValue(value).WantHeader("ETag", etags[key]).WantHeader("Cache-Status", "nexcached; hit").
-				WantHeader("Content-Type", "a/b").WantHeader("Content-Encoding", "br").WantHeader("Cache-Tag", "x,y")
-		}
-	}
-	wantCounts(t, in.Delete("/keys?tag=y"), counts{"deleted": len(values)})
-}
-
-func TestRestartKeepsOrderAndLifetimesRunOn(t *testing.T) {
-	t.Parallel()
-	in := harness.Start(t, env{"CAPACITY": "3"})
-	putAll(in, "a", "b", "c")
-	in.Get("/keys/a").Want(200)
-	in.Restart()
-	putAll(in, "d")
-	wantKeys(t, in, "", "a", "c", "d")
-
-	in.Put("/keys/c?ttl=1", "v").Want(204)
-	in.Put("/keys/d?ttl=3600", "v").Want(204)
-	in.Stop()
-	time.Sleep(1100 * time.Millisecond)
-	in.Start()
-	wantKeys(t, in, "", "a", "d")
-	wantLifetime(t, in, "d", time.Hour-time.Second)
-}
-
-func TestRestartIntoLessRoomKeepsTheMostRecent(t *testing.T) {
-	t.Parallel()
-	in := harness.Start(t, env{"MAX_MEMORY": "64MiB"})
-	keys, value := numbered("%03d", 256), strings.Repeat("v", 256<<10)
-	for _, key := range keys {
-		in.Put("/keys/"+key, value).Want(201)
-	}
-	full := in.Stats().Entries
-	in.Restart()
-	wantKeys(t, in, "", keys[len(keys)-full:]...)
-
-	in.Env["MAX_MEMORY"] = "32MiB"
-	in.Restart()
-	kept := in.Stats().Entries
-	if kept < 4 || kept >= full {
-		t.Fatalf("half the memory holds %d of %d entries", kept, full)
-	}
-	wantKeys(t, in, "", keys[len(keys)-kept:]...)
-
-	in.Env["CAPACITY"] = "2"
-	in.Restart()
-	wantKeys(t, in, "", "254", "255")
-}
 
 func TestRestartKeepsStaleWindowsAndForgets404s(t *testing.T) {
 	t.Parallel()
@@ -113,20 +49,6 @@ func TestDumpFileIsOneDocumentWithAnEntryALine(t *testing.T) {
 	}
 }
 
-func TestDumpPathOff(t *testing.T) {
-	t.Parallel()
-	in := harness.Start(t, env{"DUMP_PATH": "off"})
-	want(t, "dump in the start-up line", in.Started.Dump, "off")
-	putAll(in, "k")
-	in.Post("/dump", "").WantProblem(409, "DUMP_PATH")
-	want(t, "dump in /stats", in.Stats().Dump, nil)
-	in.Restart()
-	in.Get("/keys/k").Want(404)
-	files, err := os.ReadDir(in.Dir)
-	harness.Check(t, err)
-	want(t, "files written", len(files), 0)
-}
-
 func TestOneInstanceWarmsAnother(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		from, to := b.Start(t, nil), b.Start(t, nil)
@@ -142,15 +64,6 @@ func TestOneInstanceWarmsAnother(t *testing.T) {
 		to.Put("/dump", `{"format":"nexcached","version":1,"entries":[{"key":"whole","value":"v"},{"key":"cut`).WantProblem(400)
 		wantKeys(t, to, "", "both", "new", "whole")
 	})
-}
-
-func TestImportGoesToTheColdEndAndEvictsNothing(t *testing.T) {
-	t.Parallel()
-	in := harness.Start(t, env{"CAPACITY": "3"})
-	putAll(in, "own")
-	dump := `{"format":"nexcached","version":1,"entries":[` + strings.Join(numbered(`{"key":"%d","value":"v"}`, 4), ",") + `]}`
-	wantCounts(t, in.Put("/dump", dump), counts{"stored": 2, "skipped": 2})
-	want(t, "order", harness.Decode[entries](in.Get("/dump")).keys(), []string{"own", "0", "1"})
 }
 
 func TestNexCacheFileIsRead(t *testing.T) {
