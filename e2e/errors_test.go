@@ -123,6 +123,7 @@ func TestWhatARequestWouldIgnoreIsRefused(t *testing.T) {
 			in.Post("/batch/delete", keysBody("n"), header).WantProblem(400, name)
 			in.Put("/dump", batch, header).WantProblem(400, name)
 		}
+		in.Post("/dump", batch).WantProblem(400, "PUT /dump")
 		in.Post("/incr/n", "5").WantProblem(400, "by=")
 		in.Post("/incr/n", "", "Cache-Tag: other").WantProblem(400, "Cache-Tag")
 		in.Post("/batch/put", "\x1f\x8b", "Content-Encoding: gzip").WantProblem(400, "uncompressed")

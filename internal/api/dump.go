@@ -52,7 +52,8 @@ func (a *API) importDump(w reply, r *http.Request) error {
 }
 
 func (a *API) saveDump(w reply, r *http.Request) error {
-	if p := parse(r); p.err != nil {
+	p := parse(r)
+	if p.noBody("it writes the dump file, and PUT /dump uploads one"); p.err != nil {
 		return p.err
 	}
 	if a.Dump == nil {

@@ -70,6 +70,12 @@ func (p *params) unconditional() {
 	p.forbid("conditions are for PUT and DELETE of one key", "If-Match", "If-None-Match")
 }
 
+func (p *params) noBody(mend string) {
+	if p.request.ContentLength > 0 {
+		p.reject(errors.New("this request takes no body; " + mend))
+	}
+}
+
 // jsonBody checks a request whose body is a batch or a dump.
 func (p *params) jsonBody() {
 	p.unconditional()

@@ -78,10 +78,7 @@ func (a *API) incr(w reply, r *http.Request) error {
 	key, by, ttl := p.key("/incr/"), p.integer("by", math.MinInt64, math.MaxInt64, 1), p.lifetime("ttl", a.Codec.TTL)
 	p.unconditional()
 	p.forbid("to tag a counter, PUT its first value", "Cache-Tag", "Surrogate-Key")
-	if r.ContentLength > 0 {
-		p.reject(errors.New("an increment takes no body; give the amount as ?by="))
-	}
-	if p.err != nil {
+	if p.noBody("give the amount as ?by="); p.err != nil {
 		return p.err
 	}
 	count, err := a.Store.Incr(key, by, cache.Now().Add(ttl))
