@@ -38,6 +38,7 @@ func TestBadSettingStopsTheStartWithOneLine(t *testing.T) {
 		{"STALE_WHILE_REVALIDATE", "-1", nil, durationForms},
 		{"STALE_IF_ERROR", "1w", nil, durationForms},
 		{"NEGATIVE_TTL", "NaN", nil, durationForms},
+		{"DUMP_PATH", "false", nil, "off"},
 		{"DUMP_INTERVAL", "18446744074", nil, durationForms},
 		{"DRAIN_TIMEOUT", "5 s", nil, durationForms},
 		{"ALLOW_ANONYMOUS", "sure", nil, "true"},
@@ -110,6 +111,16 @@ func TestEmptySettingIsUnset(t *testing.T) {
 	wantLifetime(t, in, "k", 10*time.Minute)
 	want(t, "dump path", in.Started.Dump, in.Path(dumpFile))
 	wantNoText(t, in.Log(), `"warn"`)
+}
+
+func TestWhiteSpaceAroundASettingIsDropped(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"TTL": "1h\r", "CAPACITY": " 7\n", "DUMP_PATH": "OFF\r"})
+	putAll(in, "k")
+	wantLifetime(t, in, "k", time.Hour)
+	want(t, "capacity", in.Stats().Capacity, 7)
+	want(t, "dump in the start-up line", in.Started.Dump, "off")
+	want(t, "dump in /stats", in.Stats().Dump, nil)
 }
 
 func TestUnknownNameGetsAWarning(t *testing.T) {

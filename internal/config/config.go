@@ -66,11 +66,8 @@ type Config struct {
 // the variable and never its value.
 func Read() (*Config, error) {
 	for _, variable := range os.Environ() {
-		// envconfig would take an empty value in place of the default.
-		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, prefix) {
-			if err := os.Unsetenv(name); err != nil {
-				return nil, err
-			}
+		if err := tidy(variable); err != nil {
+			return nil, err
 		}
 	}
 	var c Config
@@ -79,6 +76,20 @@ func Read() (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", bad.KeyName, bad.Err)
 	}
 	return &c, err
+}
+
+// tidy unsets an empty setting, which envconfig would take in place of the
+// default, and trims what a file saved on Windows or a YAML block leaves on one.
+func tidy(variable string) error {
+	name, value, _ := strings.Cut(variable, "=")
+	switch trimmed := strings.TrimSpace(value); {
+	case !strings.HasPrefix(name, prefix):
+	case value == "":
+		return os.Unsetenv(name)
+	case trimmed != "":
+		return os.Setenv(name, trimmed)
+	}
+	return nil
 }
 
 // Complete reads the secrets, checks the settings against each other, and works
@@ -136,9 +147,13 @@ func (c *Config) check() error {
 }
 
 func (c *Config) locateDump() (err error) {
-	if c.DumpPath == "off" || c.ValkeyURL != "" {
+	if strings.EqualFold(c.DumpPath, "off") || c.ValkeyURL != "" {
 		c.DumpPath = ""
 		return nil
+	}
+	// These mean off, and would put on disk what was not to go there. YAML reads a bare off as false.
+	if slices.Contains([]string{"false", "no", "none", "0"}, strings.ToLower(c.DumpPath)) {
+		return errors.New(`NEXCACHED_DUMP_PATH: use a file's path, or off; in YAML, write "off" in quotes`)
 	}
 	c.DumpPath, err = filepath.Abs(c.DumpPath)
 	return err
