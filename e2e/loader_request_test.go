@@ -87,6 +87,18 @@ func TestLoaderGetsTraceContextAndItsOwnCredentialAlone(t *testing.T) {
 	})
 }
 
+func TestCredentialsInALoadersURLAreSentAsBasic(t *testing.T) {
+	t.Parallel()
+	loader := harness.NewLoader(t, func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		harness.Respond(200, user+" "+password)(w, r)
+	})
+	for credentials, sent := range map[string]string{"us%40er:p%3A%2F%25": "us@er p:/%", "token": "token ", ":token": " token"} {
+		in := harness.Start(t, env{"LOADER_URL": strings.Replace(loader.URL, "//", "//"+credentials+"@", 1)})
+		in.Get("/keys/k").WantValue(sent)
+	}
+}
+
 func TestRedirectsStayWithinTheLoadersOrigin(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		other := harness.NewLoader(t, echoPath)

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -44,12 +45,18 @@ type Trace struct{ Parent, State string }
 type webhook struct {
 	*Route
 	*Options
-	origin string
-	client *fasthttp.HostClient
+	origin        string
+	authorization string
+	client        *fasthttp.HostClient
 }
 
 func newWebhook(route *Route, opts *Options) *webhook {
-	return &webhook{Route: route, Options: opts, origin: route.Origin.String(), client: &fasthttp.HostClient{
+	origin, authorization := url.URL{Scheme: route.Origin.Scheme, Host: route.Origin.Host}, opts.Authorization
+	if user := route.Origin.User; user != nil { // fasthttp would drop a password that has no user name
+		password, _ := user.Password()
+		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
+	}
+	return &webhook{Route: route, Options: opts, origin: origin.String(), authorization: authorization, client: &fasthttp.HostClient{
 		Addr:                      net.JoinHostPort(route.Origin.Hostname(), port(route.Origin)),
 		IsTLS:                     route.Origin.Scheme == "https",
 		Name:                      "nexcached",
@@ -73,7 +80,7 @@ func (w *webhook) fetch(key string, trace Trace, deadline time.Time) (*reply, er
 	req, resp := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(req)
 	defer fasthttp.ReleaseResponse(resp)
-	for _, header := range [...][2]string{{"Authorization", w.Authorization}, {"Traceparent", trace.Parent}, {"Tracestate", trace.State}} {
+	for _, header := range [...][2]string{{"Authorization", w.authorization}, {"Traceparent", trace.Parent}, {"Tracestate", trace.State}} {
 		if header[1] != "" {
 			req.Header.Set(header[0], header[1])
 		}
