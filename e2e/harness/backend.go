@@ -14,6 +14,7 @@ type Backend struct {
 
 var backends = []Backend{
 	{Name: "local", settings: func(testing.TB) Env { return Env{} }},
+	{Name: "fleet", settings: func(t testing.TB) Env { return Fleet(StartValkey(t, ValkeyServer).URL()) }},
 }
 
 // EachBackend makes a test parallel, and runs it once per back end. It is for promises that hold whatever the store.

@@ -42,13 +42,7 @@ func number[T ~int | ~int64](n T) string { return strconv.FormatInt(int64(n), 10
 
 // call runs a script. The arguments may be borrowed.
 func (s *Store) call(p *partition, sc script, args ...string) (reply valkey.ValkeyMessage, err error) {
-	err = s.attempt(p, callTimeout, func(ctx context.Context) error {
-		select {
-		case s.calls <- struct{}{}:
-			defer func() { <-s.calls }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	err = s.attempt(p, s.calls, callTimeout, func(ctx context.Context) error {
 		owned := s.header(p, len(args))
 		for _, arg := range args { // the client may still send a call that has been given up
 			owned = append(owned, strings.Clone(arg))
@@ -79,28 +73,57 @@ func (s *Store) send(p *partition, sc script, args ...string) (int64, error) {
 // stream runs a command that moves size bytes, on the caller's goroutine. The
 // command must be marked as blocking, or the client would set a timeout of its own.
 func (s *Store) stream(p *partition, size int, reply io.Writer, command func() valkey.Completed) error {
-	return s.attempt(p, callTimeout+time.Duration(size)*time.Second/slowestStream, func(ctx context.Context) error {
-		result := p.client.DoStream(ctx, command())
-		if _, err := result.WriteTo(reply); !valkey.IsValkeyNil(err) {
-			return err
+	return s.attempt(p, s.streams, callTimeout+time.Duration(size)*time.Second/slowestStream, func(ctx context.Context) (err error) {
+		run := func(command valkey.Completed, reply io.Writer) error {
+			result := p.client.DoStream(deadlineOnly{ctx}, command)
+			if _, err := result.WriteTo(reply); !valkey.IsValkeyNil(err) {
+				return err
+			}
+			return nil
 		}
-		return nil
+		// Nothing watches an idle connection, and a write can't be sent twice. So
+		// a harmless command goes first, and uses up those that the server has closed.
+		for range maxStreams + 1 {
+			if err = run(p.client.B().Exists().Key(p.keys[0]).Build(), io.Discard); err == nil {
+				return run(command(), reply)
+			}
+			if ctx.Err() != nil {
+				break
+			}
+		}
+		return err
 	})
 }
 
-// attempt runs try unless there is an outage, and again for as long as the
-// partition is in an epoch that the poll has yet to see.
-func (s *Store) attempt(p *partition, timeout time.Duration, try func(context.Context) error) error {
+// deadlineOnly is a context that has a deadline but never ends. The client loses
+// a place in its pool for good if a stream's context ends while it connects.
+type deadlineOnly struct{ context.Context }
+
+func (deadlineOnly) Done() <-chan struct{} { return nil }
+func (deadlineOnly) Err() error            { return nil }
+
+// attempt runs try in one of the places unless there is an outage, and again for
+// as long as the partition is in an epoch that the poll has yet to see.
+func (s *Store) attempt(p *partition, places chan struct{}, timeout time.Duration, try func(context.Context) error) error {
 	reach := p.reach.Load()
 	if reach == nil {
 		return cache.ErrUnreachable
 	}
 	ctx, cancel := context.WithTimeout(*reach, timeout)
 	defer cancel()
-	err := try(ctx)
-	for refusedWith(err, "EPOCH") {
+	once := func() error {
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+			return try(ctx)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	err := once()
+	for refusedWith(err, "EPOCH") && ctx.Err() == nil {
 		time.Sleep(pollInterval / 10)
-		err = try(ctx)
+		err = once()
 	}
 	if err == nil {
 		return nil

@@ -48,8 +48,8 @@ type Store struct {
 	scripts scripts
 	near    *near
 
-	partitions atomic.Pointer[[]*partition]
-	calls      chan struct{} // holds a token for each call under way
+	partitions     atomic.Pointer[[]*partition]
+	calls, streams chan struct{} // hold a token for each one under way
 	// author marks this instance's changes in the log, so that it can skip them.
 	author atomic.Uint64
 	sweeps chan sweep
@@ -75,7 +75,8 @@ func Open(local *cache.Cache, opts Options) (*Store, error) {
 	s := &Store{
 		opts: opts, server: server, prefix: "nexcached:" + url.QueryEscape(opts.Namespace) + ":",
 		scripts: newScripts(), near: &near{Cache: local},
-		calls: make(chan struct{}, maxCalls), sweeps: make(chan sweep, clusterPartitions),
+		calls: make(chan struct{}, maxCalls), streams: make(chan struct{}, maxStreams),
+		sweeps:   make(chan sweep, clusterPartitions),
 		failures: opts.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second}),
 		tried:    make(chan struct{}), stop: stop,
 	}
