@@ -36,7 +36,8 @@ func (c *Cache) store(e *Entry, etag, hash uint64, at link, place placement) (*p
 	if place != asNewest {
 		evict = func() bool { return false }
 	}
-	for c.counts.Entries >= c.maxEntries && evict() {
+	if c.counts.Entries >= c.maxEntries {
+		evict()
 	}
 	r, unfilled := c.allocate(e, etag, evict)
 	if r == 0 {

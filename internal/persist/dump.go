@@ -210,7 +210,7 @@ func (r *dumpReader) end() error {
 	return r.step(afterAll, func() error {
 		_, err := r.ReadToken()
 		switch {
-		case errors.Is(err, io.EOF) && r.ended == io.EOF:
+		case errors.Is(err, io.EOF) && errors.Is(r.ended, io.EOF):
 			return nil
 		case errors.Is(err, io.EOF):
 			return err

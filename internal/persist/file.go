@@ -110,6 +110,10 @@ func (f *File) SaveEvery(ctx context.Context, interval time.Duration) {
 func (f *File) Save(ctx context.Context) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.saveAndReport(ctx)
+}
+
+func (f *File) saveAndReport(ctx context.Context) (int, error) {
 	began := time.Now()
 	entries, err := f.save(ctx)
 	if err != nil && ctx.Err() != nil {

@@ -51,7 +51,7 @@ func (f *File) Restore(ctx context.Context) error {
 		return errors.Join(err, f.settle())
 	}
 	f.cache.Resume(f.marks.add)
-	err = f.read(ctx, file, crashed)
+	tally, err := f.read(ctx, file, crashed)
 	_, damaged := errors.AsType[*InputError](err)
 	switch {
 	case errors.Is(err, ErrNewer):
@@ -66,12 +66,18 @@ func (f *File) Restore(ctx context.Context) error {
 	if err := f.marks.bind(info, f.boot); err != nil {
 		return err
 	}
-	return f.promoteMarks()
+	if err := f.promoteMarks(); err != nil || tally.Stored+tally.Skipped <= entries {
+		return err
+	}
+	// The dump is of a larger cache, and has overfilled the marks: a crash would
+	// lose most of what was restored. A failure is logged, and leaves it at that.
+	_, _ = f.saveAndReport(ctx)
+	return nil
 }
 
 // read goes on past an invalid entry, and reports the first one at the end. It
 // marks every entry that it leaves out, since no removal will.
-func (f *File) read(ctx context.Context, file *os.File, crashed *marks) error {
+func (f *File) read(ctx context.Context, file *os.File, crashed *marks) (Tally, error) {
 	began := time.Now()
 	im := importer{add: func(e *cache.Entry) error {
 		if crashed != nil && crashed.has(e.Key) {
@@ -91,13 +97,13 @@ func (f *File) read(ctx context.Context, file *os.File, crashed *marks) error {
 		return ctx.Err()
 	})
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return im.Tally, ctx.Err()
 	}
 	if !errors.Is(err, ErrNewer) {
 		f.log.Info().Int("entries", im.Stored).Int("skipped", im.Skipped).Bool("after_crash", crashed != nil).
 			Dur("took_ms", time.Since(began)).Str("dump", f.path).Msg("restored the dump")
 	}
-	return errors.Join(firstInvalid, err)
+	return im.Tally, errors.Join(firstInvalid, err)
 }
 
 func (f *File) moveAside(reason string, cause error) error {

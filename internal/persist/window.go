@@ -39,7 +39,7 @@ func (w *window) step(within string, read func() error) error {
 		switch {
 		case err == nil && (!atEdge || w.ended != nil):
 			return nil
-		case atEdge && w.ended != nil && w.ended != io.EOF:
+		case atEdge && w.ended != nil && !errors.Is(w.ended, io.EOF):
 			return w.ended
 		case errors.Is(err, io.EOF) && w.ended != nil:
 			return w.fault(io.ErrUnexpectedEOF, w.base)

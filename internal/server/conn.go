@@ -148,7 +148,7 @@ func (c *conn) readOnce(fd uintptr) bool {
 	if !c.woken() {
 		return true
 	}
-	if c.count, c.errno = receive(fd, c.in); c.errno == syscall.EAGAIN {
+	if c.count, c.errno = receive(fd, c.in); errors.Is(c.errno, syscall.EAGAIN) {
 		return c.block()
 	}
 	return true
@@ -197,7 +197,7 @@ func (c *conn) writeAll(fd uintptr) bool {
 			return true
 		}
 		c.out[0] = c.out[0][c.count:]
-		if c.count, c.errno = c.vector.send(fd, c.out); c.errno == syscall.EAGAIN {
+		if c.count, c.errno = c.vector.send(fd, c.out); errors.Is(c.errno, syscall.EAGAIN) {
 			c.count, c.errno = 0, nil
 			return c.block()
 		}
