@@ -8,9 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/view"
 )
 
 const (
@@ -69,10 +68,10 @@ func (w *Writer) Comma(index int) {
 	}
 }
 
-// String writes syntax, then s as a JSON string.
+// String writes syntax, then s, which is UTF-8, as a JSON string.
 func (w *Writer) String(syntax, s string) {
 	w.Raw(syntax)
-	w.buf, _ = jsontext.AppendQuote(w.buf, s) // fails only for invalid UTF-8, which no key, tag or label holds
+	w.buf = append(appendEscaped(append(w.buf, '"'), view.Bytes(s)), '"')
 }
 
 // Int writes syntax, then n.
@@ -145,25 +144,12 @@ func (w *Writer) isText(it *cache.Item) bool {
 	valid, escaped := true, it.Size
 	w.pieces(it, true, func(piece []byte) bool {
 		if valid = utf8.Valid(piece); valid && 6*it.Size > longestText(it.Size) {
-			for _, b := range piece {
-				escaped += int(escapeCost[b])
-			}
+			escaped += escapedLength(piece) - len(piece)
 		}
 		return valid
 	})
 	return valid && escaped <= longestText(it.Size)
 }
-
-// escapeCost is the most that escaping a byte adds.
-var escapeCost = func() (cost [256]uint8) {
-	for b := range ' ' {
-		cost[b] = 5
-	}
-	for _, b := range "\"\\\n\r\t" {
-		cost[b] = 1
-	}
-	return cost
-}()
 
 // longestText bounds the JSON form of a value of size bytes.
 func longestText(size int) int { return max(base64.StdEncoding.EncodedLen(size), 1<<20) }
@@ -200,9 +186,7 @@ func (w *Writer) pieces(it *cache.Item, wholeRunes bool, yield func([]byte) bool
 // text writes a piece as the inside of a string.
 func (w *Writer) text(piece []byte) bool {
 	w.Raw("")
-	at := len(w.buf)
-	w.buf, _ = jsontext.AppendQuote(w.buf, piece) // isText has checked it
-	w.buf = append(w.buf[:at], w.buf[at+1:len(w.buf)-1]...)
+	w.buf = appendEscaped(w.buf, piece)
 	return w.err == nil
 }
 

@@ -77,7 +77,7 @@ func BenchmarkMillion(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "dump.json")
 	f, c := open(b, path)
 	for i := range 1_000_000 {
-		put(b, c, fmt.Sprintf("key:%012d", i), fmt.Appendf(nil, "%0100d", i))
+		put(b, c, fmt.Sprintf("key:%012d", i), fmt.Appendf(nil, `{"id":%010d,"name":"%040x","tags":["new","sale"],"n":%03d}`, i, i, i%1000))
 	}
 	b.Run("save", func(b *testing.B) {
 		for b.Loop() {

@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -35,16 +36,20 @@ type newcomer struct {
 
 // speaks reports whether the client has sent something yet.
 func (n *newcomer) speaks() bool {
-	n.spoke = n.spoke || hasInput(rawConn(n.socket))
+	n.spoke = n.spoke || peek(rawConn(n.socket)) == nil
 	return n.spoke
 }
 
-func hasInput(raw syscall.RawConn) (waiting bool) {
-	_ = raw.Control(func(fd uintptr) {
-		n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
-		waiting = err == nil && n > 0
-	})
-	return waiting
+// peek returns nil if the client has sent something, and io.EOF if it has hung up instead.
+func peek(raw syscall.RawConn) (err error) {
+	var n int
+	if closed := raw.Control(func(fd uintptr) { n, _, err = unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK) }); closed != nil {
+		return closed
+	}
+	if err == nil && n == 0 {
+		return io.EOF
+	}
+	return err
 }
 
 func (s *Server) admit(socket net.Conn, at *endpoint) {

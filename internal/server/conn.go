@@ -4,14 +4,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"iter"
 	"net"
 	"net/http"
-	"os"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/nexcached/nexcached/internal/socket"
 )
 
 // claimed takes the place of a conn's blockedAt when it is closed for being idle.
@@ -33,30 +35,56 @@ type conn struct {
 	corked bool
 	held   []byte
 
-	// The current system call. The callbacks are made once, to allocate nothing.
-	raw               syscall.RawConn
-	tryRead, tryWrite func(fd uintptr) bool
-	in                []byte
-	out               [][]byte
-	pair              [2][]byte
-	vector            vector
-	count             int
-	errno             error
+	raw     syscall.RawConn
+	fd      uintptr
+	await   func(struct{}) bool // waits for input; false once readErr is set
+	readErr error
+	drained bool // the last read took all that the kernel had
+
+	// The current write. The callback is made once, to allocate nothing.
+	tryWrite func(fd uintptr) bool
+	out      [][]byte
+	pair     [2][]byte
+	vector   socket.Vector
+	writeErr error
 }
 
-func newConn(s *Server, socket net.Conn, at *endpoint) *conn {
-	c := &conn{Conn: socket, server: s, raw: rawConn(socket)}
-	c.stream, c.tryRead, c.tryWrite = stream{Conn: c, under: c}, c.readOnce, c.writeAll
+func newConn(s *Server, accepted net.Conn, at *endpoint) *conn {
+	c := &conn{Conn: accepted, server: s, raw: rawConn(accepted)}
+	c.stream, c.tryWrite = stream{Conn: c, under: c}, c.writeAll
 	c.exchange.init(c, at.handler)
 	return c
 }
 
-func rawConn(socket net.Conn) syscall.RawConn {
-	raw, _ := socket.(syscall.Conn).SyscallConn() // fails only for a nil socket
+// run calls serve, which may use the conn, and then closes the socket.
+//
+// A net.Conn forgets at each Read whether the socket is ready, so it must try a
+// system call before it waits, and after a reply that nearly always fails. Here
+// serve is a coroutine inside one long raw read, which forgets nothing, so Read
+// can wait first. That saves a tenth of a hit.
+func (c *conn) run(serve func()) {
+	resume, finish := iter.Pull(func(yield func(struct{}) bool) {
+		c.await = yield
+		serve()
+	})
+	c.readErr = c.raw.Read(func(fd uintptr) (done bool) {
+		c.fd = fd
+		_, waiting := resume()
+		return !waiting
+	})
+	finish()
+	if c.unread {
+		linger(c.Conn, lingerQuiet)
+	}
+	_ = c.Conn.Close() // there is nothing to do about a failure
+}
+
+func rawConn(accepted net.Conn) syscall.RawConn {
+	raw, _ := accepted.(syscall.Conn).SyscallConn() // fails only for a nil socket
 	return raw
 }
 
-// handshake starts TLS. If that fails, the conn is closed.
+// handshake starts TLS.
 func (c *conn) handshake(config *tls.Config) bool {
 	secured := tls.Server(c, config)
 	err := secured.Handshake()
@@ -71,7 +99,6 @@ func (c *conn) handshake(config *tls.Config) bool {
 		_, _ = resp.WriteTo(c)
 		c.unread = true
 	}
-	_ = c.Close()
 	return false
 }
 
@@ -95,16 +122,21 @@ func (c *conn) idleSince() (since time.Duration, idle bool) {
 
 // closeIdle closes the conn unless a request has come since.
 func (c *conn) closeIdle(since time.Duration) bool {
-	if hasInput(c.raw) || !c.blockedAt.CompareAndSwap(int64(since), claimed) {
+	if peek(c.raw) == nil || !c.blockedAt.CompareAndSwap(int64(since), claimed) {
 		return false
 	}
 	_ = c.SetReadDeadline(epoch)
 	return true
 }
 
-func (c *conn) cutIfStalled(timeout time.Duration) {
-	since := time.Duration(c.blockedAt.Load())
-	if since <= 0 || !c.busy.Load() || clock()-since < timeout {
+// inspect ends a stalled transfer. It also closes an idle conn whose client has
+// hung up, which goes unnoticed if that came in one piece with its last request.
+func (c *conn) inspect(timeout time.Duration) {
+	since, idle := c.idleSince()
+	if idle && clock()-since < timeout/5 && errors.Is(peek(c.raw), io.EOF) {
+		c.closeIdle(since)
+	}
+	if since <= 0 || idle || clock()-since < timeout {
 		return
 	}
 	// A stalled upload has a moment left in which to be told why.
@@ -118,40 +150,30 @@ func (c *conn) woken() bool {
 	return since == 0 || since != claimed && c.blockedAt.CompareAndSwap(since, 0)
 }
 
-// block starts a wait: a callback that returns false is called again when the socket is ready.
-func (c *conn) block() bool {
-	c.blockedAt.Store(int64(clock()))
-	return false
-}
+// block starts a wait.
+func (c *conn) block() { c.blockedAt.Store(int64(clock())) }
 
 func (c *conn) Read(p []byte) (int, error) {
 	if err := c.uncork(); err != nil || len(p) == 0 {
 		return 0, err
 	}
-	c.in, c.count, c.errno = p, 0, nil
-	err := c.raw.Read(c.tryRead)
-	c.in = nil
-	switch {
-	case !c.woken():
-		return 0, net.ErrClosed
-	case err != nil:
-		return 0, err
-	case c.errno != nil:
-		return 0, os.NewSyscallError("read", c.errno)
-	case c.count == 0:
-		return 0, io.EOF
+	// In the middle of a request more is likely to be there, if only its end.
+	for wait := c.drained && !c.busy.Load(); ; wait = true {
+		if wait {
+			c.block()
+			ready := c.await(struct{}{})
+			if !c.woken() {
+				return 0, net.ErrClosed
+			}
+			if !ready {
+				return 0, c.readErr
+			}
+		}
+		n, err := socket.Receive(c.fd, p)
+		if c.drained = n < len(p); !errors.Is(err, socket.ErrWouldBlock) {
+			return n, err
+		}
 	}
-	return c.count, nil
-}
-
-func (c *conn) readOnce(fd uintptr) bool {
-	if !c.woken() {
-		return true
-	}
-	if c.count, c.errno = receive(fd, c.in); errors.Is(c.errno, syscall.EAGAIN) {
-		return c.block()
-	}
-	return true
 }
 
 func (c *conn) Write(p []byte) (int, error) {
@@ -178,41 +200,27 @@ func (c *conn) uncork() error {
 // other parts, in as few system calls as the socket allows.
 func (c *conn) writeAfterHeld(parts [][]byte) error {
 	parts[0], c.held = c.held, c.held[:0]
-	c.out, c.count, c.errno = parts, 0, nil
-	err := c.raw.Write(c.tryWrite)
-	c.woken()
+	if c.out, c.writeErr = c.vector.Send(c.fd, parts); errors.Is(c.writeErr, socket.ErrWouldBlock) {
+		if err := c.raw.Write(c.tryWrite); err != nil {
+			c.writeErr = err
+		}
+		c.woken()
+	}
 	clear(parts)
-	if err == nil && c.errno != nil {
-		return os.NewSyscallError("write", c.errno)
-	}
-	return err
+	return c.writeErr
 }
 
+// writeAll is called again when the socket is ready, until it returns true.
 func (c *conn) writeAll(fd uintptr) bool {
-	for c.woken(); ; {
-		for len(c.out) > 0 && c.count >= len(c.out[0]) {
-			c.count, c.out = c.count-len(c.out[0]), c.out[1:]
-		}
-		if len(c.out) == 0 {
-			return true
-		}
-		c.out[0] = c.out[0][c.count:]
-		if c.count, c.errno = c.vector.send(fd, c.out); errors.Is(c.errno, syscall.EAGAIN) {
-			c.count, c.errno = 0, nil
-			return c.block()
-		}
-		if c.errno != nil {
-			return true
-		}
-	}
+	c.block()
+	c.out, c.writeErr = c.vector.Send(fd, c.out)
+	return !errors.Is(c.writeErr, socket.ErrWouldBlock)
 }
 
+// Close ends the conn's use; run closes its socket.
 func (c *conn) Close() error {
 	c.stream.releaseHead()
-	if c.uncork() == nil && c.unread {
-		linger(c.Conn, lingerQuiet)
-	}
-	return c.Conn.Close()
+	return c.uncork()
 }
 
 const (
@@ -223,11 +231,11 @@ const (
 // linger reads away what a refused client still sends, until it has been quiet
 // for a while. Closing with bytes unread would reset the connection, and the
 // client would lose the reply that says why.
-func linger(socket net.Conn, quiet time.Duration) {
-	_ = socket.(interface{ CloseWrite() error }).CloseWrite()
+func linger(refused net.Conn, quiet time.Duration) {
+	_ = refused.(interface{ CloseWrite() error }).CloseWrite()
 	for end := time.Now().Add(lingerMost); time.Now().Before(end); {
-		_ = socket.SetReadDeadline(time.Now().Add(quiet))
-		if n, _ := io.CopyN(io.Discard, socket, 1<<20); n == 0 {
+		_ = refused.SetReadDeadline(time.Now().Add(quiet))
+		if n, _ := io.CopyN(io.Discard, refused, 1<<20); n == 0 {
 			return
 		}
 	}

@@ -168,9 +168,11 @@ func (s *Server) serve(socket net.Conn, at *endpoint) {
 	s.conns[c] = struct{}{}
 	s.mu.Unlock()
 
-	if at.tls == nil || c.handshake(at.tls) {
-		_ = s.engine.ServeConn(&c.stream) // its errors are the client's, and may quote the request
-	}
+	c.run(func() {
+		if at.tls == nil || c.handshake(at.tls) {
+			_ = s.engine.ServeConn(&c.stream) // its errors are the client's, and may quote the request
+		}
+	})
 
 	s.mu.Lock()
 	delete(s.conns, c)
@@ -192,7 +194,7 @@ func (s *Server) cutStalled() {
 		case <-s.done:
 			return
 		case <-tick:
-			s.each(func(c *conn) { c.cutIfStalled(s.opts.StallTimeout) })
+			s.each(func(c *conn) { c.inspect(s.opts.StallTimeout) })
 		}
 	}
 }

@@ -71,6 +71,23 @@ func TestStalledTransfersAreCutAndIdleOnesKept(t *testing.T) {
 	}
 }
 
+func TestAHangUpThatCameWithTheRequestIsNoticed(t *testing.T) {
+	entered, sent := make(chan bool, 2), make(chan bool)
+	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: 3 * time.Second}, func(http.ResponseWriter, *http.Request) {
+		entered <- true
+		<-sent
+	})
+	c := dial(t, addr, "GET /"+host+"\r\n")
+	defer c.Close()
+	<-entered
+	_, _ = io.WriteString(c, "GET /"+host+"\r\n")
+	_ = c.CloseWrite()
+	close(sent)
+	if all, err := io.ReadAll(c); err != nil || strings.Count(string(all), "200 OK") != 2 {
+		t.Errorf("got %q and %v, want two replies and the end", all, err)
+	}
+}
+
 func TestPanicIsA500(t *testing.T) {
 	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(http.ResponseWriter, *http.Request) { panic("a fault") })
 	for range 2 {

@@ -1,4 +1,4 @@
-package server
+package socket
 
 import (
 	"unsafe"
@@ -13,11 +13,11 @@ func receive(fd uintptr, p []byte) (int, error) {
 	return result(unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0))
 }
 
-// A vector is the kernel's view of a write's parts.
-type vector []unix.Iovec
+// A Vector is the kernel's view of a write's parts.
+type Vector []unix.Iovec
 
 // send writes from parts, whose first is not empty.
-func (v *vector) send(fd uintptr, parts [][]byte) (int, error) {
+func (v *Vector) send(fd uintptr, parts [][]byte) (int, error) {
 	if p := parts[0]; len(parts) == 1 {
 		return result(unix.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0))
 	}
