@@ -18,8 +18,11 @@ func TestExamples(t *testing.T) {
 	read(t, "examples/lib.sh")
 	read(t, "examples/loader/main.go")
 
-	for _, name := range []string{"basic", "loader", "persistence", "ttl"} {
+	for _, name := range []string{"basic", "fleet", "loader", "persistence", "ttl"} {
 		t.Run(name, func(t *testing.T) {
+			if name == "fleet" {
+				harness.Need(t, harness.ValkeyServer, "install conda-forge's valkey-server")
+			}
 			script, dir := filepath.Join("examples", name, "run.sh"), t.TempDir()
 			read(t, script)
 			cmd := exec.CommandContext(t.Context(), filepath.Join(harness.Root(), script))
