@@ -32,6 +32,10 @@ paths:
           in: query
           description: Give the entry this lifetime, counted from now.
           schema: {$ref: "#/components/schemas/Lifetime"}
+        - name: If-Match
+          in: header
+          description: Answer 412 unless the value has one of these ETags.
+          schema: {type: string}
         - name: If-None-Match
           in: header
           description: Answer 304 if the value has one of these ETags.
@@ -40,6 +44,7 @@ paths:
         "200": {$ref: "#/components/responses/Value"}
         "304": {$ref: "#/components/responses/NotModified"}
         "404": {$ref: "#/components/responses/Miss"}
+        "412": {$ref: "#/components/responses/ConditionFailed"}
         "502": {$ref: "#/components/responses/LoadFailed"}
         "504": {$ref: "#/components/responses/LoadFailed"}
         default: {$ref: "#/components/responses/Refused"}
@@ -124,9 +129,9 @@ paths:
         was cached from the first page to the last is on one of them.
       parameters:
         - $ref: "#/components/parameters/Prefix"
-        - {name: tag, in: query, description: Only entries with this tag., schema: {type: string}}
+        - {name: tag, in: query, description: Only entries with any of these comma-separated tags., schema: {type: string}}
         - {name: limit, in: query, description: Most keys on a page., schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
-        - {name: cursor, in: query, description: From the page before., schema: {type: string}}
+        - {name: cursor, in: query, description: From the page before; a restart voids it., schema: {type: string}}
       responses:
         "200":
           description: One page.
@@ -138,7 +143,7 @@ paths:
       operationId: purge
       tags: [bulk]
       summary: Remove by prefix, by tag, or everything
-      description: Give exactly one selector, not empty. Loads under way that it covers will not be stored.
+      description: Give exactly one selector, not empty, and no body. Loads under way that it covers will not be stored.
       parameters:
         - $ref: "#/components/parameters/Prefix"
         - {name: tag, in: query, description: Entries with any of these comma-separated tags., schema: {type: string}}
@@ -241,6 +246,7 @@ paths:
       operationId: saveDump
       tags: [dump]
       summary: Write the dump file now
+      description: A body is a 400; PUT uploads a dump.
       responses:
         "200":
           description: The file at `DUMP_PATH` was replaced and synced.

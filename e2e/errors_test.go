@@ -122,15 +122,30 @@ func TestWhatARequestWouldIgnoreIsRefused(t *testing.T) {
 			in.Post("/batch/put", batch, header).WantProblem(400, name)
 			in.Post("/batch/delete", keysBody("n"), header).WantProblem(400, name)
 			in.Put("/dump", batch, header).WantProblem(400, name)
+			in.Post("/dump", "", header).WantProblem(400, name)
 		}
-		in.Post("/dump", batch).WantProblem(400, "PUT /dump")
-		in.Post("/incr/n", "5").WantProblem(400, "by=")
+		const chunked = "Transfer-Encoding: chunked"
+		for _, c := range []struct{ method, target, mend string }{
+			{"POST", "/dump", "PUT /dump"},
+			{"POST", "/incr/n", "by="},
+			{"DELETE", "/keys?all=true", "/batch/delete"},
+		} {
+			in.Do(c.method, c.target, "5").WantProblem(400, c.mend)
+			in.Dial().Begin(c.method, c.target, chunked).Send("1\r\n5\r\n0\r\n\r\n").Reply().WantProblem(400, c.mend)
+			asked := in.Dial().Begin(c.method, c.target, chunked, "Expect: 100-continue")
+			want(t, "interim status", asked.Reply().Status, 100)
+			asked.Send("1\r\n5\r\n0\r\n\r\n").Reply().WantProblem(400, c.mend)
+		}
 		in.Post("/incr/n", "", "Cache-Tag: other").WantProblem(400, "Cache-Tag")
 		in.Post("/batch/put", "\x1f\x8b", "Content-Encoding: gzip").WantProblem(400, "uncompressed")
 		in.Put("/dump", "\x1f\x8b", "Content-Encoding: gzip").WantProblem(400, "uncompressed")
 
 		wantKeys(t, in, "", "n")
 		in.Post("/incr/n", "").WantValue("8")
+		in.Dial().Begin("POST", "/incr/n", chunked).Send("0\r\n\r\n").Reply().WantValue("9")
+		asked := in.Dial().Begin("POST", "/incr/n", chunked, "Expect: 100-continue")
+		want(t, "interim status", asked.Reply().Status, 100)
+		asked.Send("0\r\n\r\n").Reply().WantValue("10")
 		wantKeys(t, in, "tag=counters", "n")
 	})
 }

@@ -53,6 +53,7 @@ func (a *API) importDump(w reply, r *http.Request) error {
 
 func (a *API) saveDump(w reply, r *http.Request) error {
 	p := parse(r)
+	p.unconditional()
 	if p.noBody("it writes the dump file, and PUT /dump uploads one"); p.err != nil {
 		return p.err
 	}

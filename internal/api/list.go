@@ -55,7 +55,8 @@ func (a *API) purge(w reply, r *http.Request) error {
 	if len(p.query) != 1 || sel == (cache.Selector{}) && p.query.Get("all") != "true" {
 		p.reject(errors.New("a purge needs exactly one of prefix=…, tag=… and all=true, and it may not be empty"))
 	}
-	if p.unconditional(); p.err != nil {
+	p.unconditional()
+	if p.noBody("to name keys, use POST /batch/delete"); p.err != nil {
 		return p.err
 	}
 	n, err := a.Store.Purge(sel)

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -70,8 +71,16 @@ func (p *params) unconditional() {
 	p.forbid("conditions are for PUT and DELETE of one key", "If-Match", "If-None-Match")
 }
 
+// noBody reads into a chunked body, because some clients send an empty one with every POST.
 func (p *params) noBody(mend string) {
-	if p.request.ContentLength > 0 {
+	size := p.request.ContentLength
+	if size < 0 {
+		var err error
+		if size, err = io.CopyN(io.Discard, (*upload)(p.request), 1); !errors.Is(err, io.EOF) {
+			p.reject(err)
+		}
+	}
+	if size > 0 {
 		p.reject(errors.New("this request takes no body; " + mend))
 	}
 }
