@@ -23,6 +23,7 @@ func TestBadSettingStopsTheStartWithOneLine(t *testing.T) {
 		{"ADMIN_ADDR", "admin", nil, "host:port"},
 		{"MAX_MEMORY", "plenty", nil, "MiB"},
 		{"MAX_MEMORY", "31MiB", nil, "32 ?MiB"},
+		{"MAX_MEMORY", "256", nil, "MEMORY is 256B.*bytes"},
 		{"MAX_MEMORY", "99999999999GiB", nil, "MiB"},
 		{"MAX_VALUE", "-1", nil, "MiB"},
 		{"MAX_VALUE", "32MiB", env{"MAX_MEMORY": "32MiB"}, "MAX_MEMORY"},
@@ -128,6 +129,11 @@ func TestUnknownNameGetsAWarning(t *testing.T) {
 	in := harness.Start(t, env{"TOKNE": "hunter2"})
 	wantText(t, in.Log(), `"warn"`, "NEXCACHED_TOKNE")
 	wantNoText(t, in.Log(), "hunter2")
+}
+
+func TestNamespaceWithNoValkeyGetsAWarning(t *testing.T) {
+	t.Parallel()
+	wantText(t, harness.Start(t, env{"VALKEY_NAMESPACE": "shop"}).Log(), `"warn"`, "NEXCACHED_VALKEY_URL")
 }
 
 func TestServiceLinksAndBareNamesAreIgnored(t *testing.T) {

@@ -78,6 +78,9 @@ func serve() error {
 	for _, name := range config.Unknown() {
 		log.Warn().Str("name", name).Msg("unknown setting; --help lists the known ones")
 	}
+	if cfg.ValkeyNamespace != "" && cfg.ValkeyURL == "" { // as when the Secret with the URL is missing
+		log.Warn().Msg("NEXCACHED_VALKEY_NAMESPACE is set and NEXCACHED_VALKEY_URL is not, so this instance is in no fleet")
+	}
 	return run(ctx, cfg, log)
 }
 

@@ -42,14 +42,16 @@ type Shares struct {
 }
 
 func (c *Config) shareMemory() error {
+	name, mend := "NEXCACHED_MAX_MEMORY", "a bare number is bytes, and 32MB is less"
 	if c.MaxMemory == 0 {
 		c.MaxMemory = defaultMemory
+		name, mend = name+", by default 85% of the container's limit,", "raise that limit"
 		if limit, err := memlimit.FromCgroup(); err == nil { // else there is no container, or no limit
 			c.MaxMemory = Size(min(limit, 1<<40) * 85 / 100)
 		}
 	}
 	if c.MaxMemory < leastMemory {
-		return fmt.Errorf("NEXCACHED_MAX_MEMORY, by default 85%% of the container's limit, is %s: it must be at least 32MiB", c.MaxMemory)
+		return fmt.Errorf("%s is %s: it must be at least 32MiB; %s", name, c.MaxMemory, mend)
 	}
 	c.MaxValue = cmp.Or(c.MaxValue, min(c.MaxMemory/16, 64*mib))
 	c.MaxConnections = cmp.Or(c.MaxConnections, Count(min(max(2*c.MaxMemory/mib, 128), 10_000)))

@@ -11,12 +11,16 @@ import (
 
 // Body returns the document for a status. Detail names the cause and the mend.
 func Body(status int, detail string) []byte {
+	title := http.StatusText(status)
+	if status == http.StatusRequestEntityTooLarge { // net/http keeps the name from before RFC 9110
+		title = "Content Too Large"
+	}
 	body, _ := json.Marshal(struct { // strings and a number can't fail
 		Type   string `json:"type"`
 		Title  string `json:"title"`
 		Status int    `json:"status"`
 		Detail string `json:"detail"`
-	}{"about:blank", http.StatusText(status), status, detail}, jsontext.AllowInvalidUTF8(true))
+	}{"about:blank", title, status, detail}, jsontext.AllowInvalidUTF8(true))
 	return append(body, '\n')
 }
 
