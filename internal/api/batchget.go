@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/nexcached/nexcached/internal/loader"
 	"github.com/nexcached/nexcached/internal/persist"
@@ -90,7 +91,7 @@ func (b *batchRead) write(out *persist.Writer) error {
 		out.Comma(i)
 		out.String(`{"key":`, f.key)
 		out.Int(`,"status":`, f.status)
-		out.String(`,"detail":`, f.detail)
+		out.String(`,"detail":`, strings.ToValidUTF8(f.detail, "?"))
 		out.Raw("}")
 	}
 	out.Raw("]}\n")

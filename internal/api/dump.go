@@ -42,6 +42,11 @@ func (a *API) importDump(w reply, r *http.Request) error {
 	if p.jsonBody(); p.err != nil {
 		return p.err
 	}
+	release, err := reserve(a.jobs, persist.ReaderMemory)
+	if err != nil {
+		return err
+	}
+	defer release()
 	tally, err := a.Codec.Import((*upload)(r), a.Store.Add)
 	if err != nil {
 		refused := a.explain(err)

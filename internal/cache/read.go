@@ -10,7 +10,8 @@ import (
 // strings and bytes are borrowed, and valid until Close.
 type Item struct {
 	Meta
-	Size int
+	Size   int
+	ReadAt Instant
 
 	value   []byte
 	pin     *pin
@@ -26,7 +27,7 @@ var items = sync.Pool{New: func() any { return new(Item) }}
 // when the Item is closed.
 func Hold(e *Entry, release func()) *Item {
 	it := items.Get().(*Item)
-	it.Meta, it.Size, it.value, it.release = e.Meta, len(e.Value), e.Value, release
+	it.Meta, it.Size, it.ReadAt, it.value, it.release = e.Meta, len(e.Value), Now(), e.Value, release
 	return it
 }
 
@@ -76,12 +77,12 @@ func (it *Item) empty() {
 
 // read copies a record to the end of buf and points the Item at the copy. A
 // chained value is pinned instead.
-func (c *Cache) read(it *Item, rec record, buf []byte) []byte {
+func (c *Cache) read(it *Item, rec record, buf []byte, now Instant) []byte {
 	at := len(buf)
 	buf = append(buf, rec[:rec.length()]...)
 	rec = buf[at:]
 	rec.meta(&it.Meta)
-	it.Size = rec.size()
+	it.Size, it.ReadAt = rec.size(), now
 	if rec.is(isChained) {
 		it.pin, it.etag = c.pin(rec.firstLink(), it.Size), rec.etag()
 	} else {
@@ -135,7 +136,7 @@ func (c *Cache) get(key string, hash uint64, touch time.Duration, now Instant) (
 		c.linkBetween(0, r, c.newest)
 	}
 	it := items.Get().(*Item)
-	it.copied = c.read(it, rec, it.copied[:0])
+	it.copied = c.read(it, rec, it.copied[:0], now)
 	return it, nil
 }
 

@@ -117,7 +117,7 @@ func (c *Cache) walk(bit, savedBit byte, yield func(*Item) error) (err error) {
 			rec[atVisits] = (rec[atVisits] ^ bit) &^ savedBit
 			if err == nil && !rec.dead(now) && !rec.is(isNotFound) {
 				rec[atVisits] |= savedBit
-				buf = c.read(&batch[n], rec, buf)
+				buf = c.read(&batch[n], rec, buf, now)
 				bytes += rec.length() + batch[n].Size
 				n++
 			}

@@ -124,10 +124,9 @@ func (l *Loader) Get(req Request) (Result, error) {
 }
 
 func (l *Loader) get(req Request) (Result, error) {
-	now := cache.Now() // before the store reads its clock, so that what it finds fresh is fresh here
 	it, err := l.store.Get(req.Key, req.Touch)
-	if err == nil && now < it.Expires {
-		return cached(it, now)
+	if err == nil && it.ReadAt < it.Expires {
+		return cached(it, it.ReadAt)
 	}
 	mayLoad := req.Mode != Never && l.Loads(req.Key)
 	switch {

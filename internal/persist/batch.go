@@ -81,10 +81,14 @@ func decodeBatch[T any](body []byte, member string, element func(*parser, *T) (i
 	if err := p.expect('[', "an array"); err != nil {
 		return nil, misshapen(err)
 	}
-	list := make([]T, 0, BatchLength(body))
+	most := BatchLength(body) // far too many, if values have commas
+	list := make([]T, 0, min(most, 128))
 	for i := 0; p.PeekKind() != ']'; i++ {
 		if i == MaxBatch {
 			return nil, &InputError{member, fmt.Errorf("a batch holds at most %d; split it", MaxBatch)}
+		}
+		if i == cap(list) {
+			list = append(make([]T, 0, most), list...)
 		}
 		list = append(list, *new(T))
 		invalid, err := element(p, &list[i])

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -83,6 +84,26 @@ func FuzzRoundTrip(f *testing.F) {
 			t.Fatalf("got %q, %v; want %q", got, err, show(&e))
 		}
 	})
+}
+
+func TestWriterSpellsAsTheLibrariesDo(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var got, want bytes.Buffer
+	w := NewWriter(&got)
+	for range 2000 {
+		at, unit := 1e12+random.Int64N(1e7), []int64{1, 10, 1000, 60_000, 3_600_000}[random.IntN(5)]
+		at -= at % unit
+		w.expiry(cache.Instant(at))
+		fmt.Fprintf(&want, `,"expires_at":%q`, w.calendar.Time(cache.Instant(at)).Format(time.RFC3339Nano))
+
+		text := strings.Repeat(string(random.Int32N(300)), random.IntN(100)) + "😀"
+		w.String("", text)
+		quoted, _ := jsontext.AppendQuote(nil, text)
+		want.Write(quoted)
+	}
+	if err := w.Close(); err != nil || !bytes.Equal(got.Bytes(), want.Bytes()) {
+		t.Fatalf("got %.500s, %v; want %.500s", &got, err, &want)
+	}
 }
 
 // The libraries don't promise that decoding works over its own input.

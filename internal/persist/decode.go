@@ -47,7 +47,11 @@ func (p *parser) fault(err error, base int64) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		at, err = syntax.ByteOffset, syntax.Err
 	}
-	return &InputError{Where: fmt.Sprintf("at byte %d", base+at), Cause: err}
+	return faultAt(base+at, err)
+}
+
+func faultAt(offset int64, cause error) error {
+	return &InputError{Where: fmt.Sprintf("at byte %d", offset), Cause: cause}
 }
 
 // expect reads a token of the given kind.

@@ -5,6 +5,7 @@ package persist
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -72,21 +73,22 @@ const (
 	afterAll     = `""`
 )
 
-// A dumpReader reads our dump, or GSF-nexCache's, and hands over each entry as
-// soon as it is whole.
+// A dumpReader reads our dump, or GSF-nexCache's, and hands over each entry
+// that is whole.
 type dumpReader struct {
 	window
-	Codec
+	relay    relay
 	passOver int64 // the longest value that is skipped rather than refused
-	visit    func(e *cache.Entry, invalid error) error
 }
 
-// readDump calls visit with each entry, which is borrowed for the call. Invalid is
-// transit.ErrTooLarge, or an *InputError; e then has its key, if it has one.
+// readDump calls visit with each entry in order, from another goroutine. The entry
+// is borrowed for the call. Invalid is transit.ErrTooLarge, or an *InputError; e
+// then has its key, if it has one.
 func (c Codec) readDump(from io.Reader, passOver int64, visit func(e *cache.Entry, invalid error) error) error {
-	r := &dumpReader{Codec: c, passOver: passOver, visit: visit}
-	r.source, r.buf = asUTF8(from), c.Budget.Buffer(LongestEntry(c.MaxValue))
+	r := &dumpReader{relay: relay{Codec: c, visit: visit}, passOver: passOver}
+	r.source, r.buf, r.vacate = asUTF8(from), c.Budget.Buffer(LongestEntry(c.MaxValue)), r.relay.drain
 	defer r.buf.Release()
+	defer r.relay.start()()
 	r.reset(nil)
 
 	var kind jsontext.Kind
@@ -154,47 +156,32 @@ func (r *dumpReader) members() error {
 
 func (r *dumpReader) entries(within string) error {
 	var (
-		f        fields
-		e        cache.Entry
-		closed   bool
-		calendar cache.Calendar
-		base     = int64(-1)
-		later    = within + afterElement
+		next   parsed
+		closed bool
+		later  = within + afterElement
 	)
 	read := func() (err error) {
 		if closed = r.PeekKind() == ']'; closed {
 			_, err = r.ReadToken()
 			return err
 		}
-		return r.entry(&f)
+		return r.entry(&next.fields)
 	}
-	for i := 0; ; i, within = i+1, later {
+	for ; ; next.index, within = next.index+1, later {
 		err := r.step(within, read)
-		tooLong := errors.Is(err, ErrEntryTooLong) && f.valueAt > 0
-		if tooLong {
-			if err = r.emptyString(within, f.valueAt, r.passOver); err == nil {
+		if next.tooLong = errors.Is(err, ErrEntryTooLong) && next.valueAt > 0; next.tooLong {
+			if err = r.emptyString(within, next.valueAt, r.passOver); err == nil {
 				err = r.step(within, read)
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("entries[%d]: %w", i, err)
+			return cmp.Or(r.relay.drain(), fmt.Errorf("entries[%d]: %w", next.index, err))
 		}
 		if closed {
-			return nil
+			return r.relay.drain()
 		}
-		if base != r.base { // a stream may take its time
-			base, calendar = r.base, cache.NewCalendar()
-		}
-		f.compact()
-		invalid := f.decode(&e, calendar, r.TTL)
-		if invalid != nil {
-			invalid = fmt.Errorf("entries[%d]: %w", i, r.fault(invalid, r.base))
-		} else if tooLong || len(e.Value) > r.MaxValue {
-			invalid = transit.ErrTooLarge
-		}
-		if err := r.visit(&e, invalid); err != nil {
-			return err
-		}
+		next.end = r.base + r.InputOffset()
+		r.relay.add(&next)
 	}
 }
 

@@ -1,11 +1,11 @@
 package persist
 
 import (
+	"bytes"
 	"encoding/base64"
 	"io"
 	"strconv"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/nexcached/nexcached/internal/cache"
@@ -17,7 +17,7 @@ const (
 	WriterMemory = 64 << 10
 
 	pieceSize = 3 << 10                    // of a value, encoded at a time; whole base64 groups
-	flushAt   = WriterMemory - 7*pieceSize // leaves room for a piece that is all escapes
+	flushAt   = WriterMemory - 8*pieceSize // leaves room for a piece that is all escapes
 )
 
 // Writer streams JSON that holds entries. After a failed write it does nothing,
@@ -27,6 +27,8 @@ type Writer struct {
 	buf      []byte
 	piece    []byte
 	calendar cache.Calendar
+	hour     int64 // since 1970, of the last expiry
+	hourText []byte
 	err      error
 }
 
@@ -124,9 +126,18 @@ func (w *Writer) Summary(m *cache.Meta, size int) {
 	w.Raw("}")
 }
 
+// expiry writes a time as time.RFC3339Nano does. Formatting each one whole took a
+// fifth of a dump's time, and neighbours mostly share their hour.
 func (w *Writer) expiry(at cache.Instant) {
-	w.Raw(`,"expires_at":"`)
-	w.buf = append(w.calendar.Time(at).AppendFormat(w.buf, time.RFC3339Nano), '"')
+	t := w.calendar.Time(at)
+	if hour := t.Unix() / 3600; hour != w.hour || w.hourText == nil {
+		w.hour, w.hourText = hour, t.AppendFormat(w.hourText[:0], `,"expires_at":"2006-01-02T15:`)
+	}
+	w.Raw(view.String(w.hourText))
+	ms := t.UnixMilli() - w.hour*3_600_000
+	digit := func(unit, base int64) byte { return '0' + byte(ms/unit%base) }
+	w.buf = append(w.buf, digit(600_000, 6), digit(60_000, 10), ':', digit(10_000, 6), digit(1000, 10), '.', digit(100, 10), digit(10, 10), digit(1, 10))
+	w.buf = append(bytes.TrimSuffix(bytes.TrimRight(w.buf, "0"), []byte(".")), `Z"`...)
 }
 
 func (w *Writer) tags(tags cache.Tags) {

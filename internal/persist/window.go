@@ -22,6 +22,8 @@ type window struct {
 	buf    *transit.Buffer
 	base   int64 // the stream's offset at the start of buf
 	ended  error // why source has no more: io.EOF, or its failure
+
+	vacate func() error // returns once nothing points into buf
 }
 
 // step runs read, which must change nothing before it succeeds, with more input
@@ -54,6 +56,9 @@ func (w *window) step(within string, read func() error) error {
 
 // slide drops what lies before from, and reads on.
 func (w *window) slide(within string, from int) error {
+	if err := w.vacate(); err != nil {
+		return err
+	}
 	rest := len(w.buf.B) - from
 	if len(within)+rest >= cap(w.buf.B)/2 {
 		if err := w.buf.Grow(max(2*cap(w.buf.B), windowSize)); err != nil {

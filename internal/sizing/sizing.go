@@ -22,6 +22,7 @@ type node struct {
 	expires    int64
 	weight     int64
 	prev, next uint16
+	chain      uint16 // the next node in its bucket, or zero
 	zone       uint8
 }
 
@@ -31,7 +32,7 @@ type Estimator struct {
 	rarity  uint // one key in 1<<rarity is sampled
 	nodes   []node
 	unused  []uint16
-	byHash  map[uint64]uint16
+	buckets [maxKeys]uint16 // a Go map would double the cost of a read
 	weights [zones]int64
 
 	// Misses are scaled up and set against all reads, not the sampled ones, so
@@ -43,7 +44,7 @@ type Estimator struct {
 
 // New returns an estimator for a cache whose entries may weigh room in all.
 func New(room int64) *Estimator {
-	e := &Estimator{room: room, byHash: map[uint64]uint16{}}
+	e := &Estimator{room: room}
 	for i := range uint16(zones) {
 		e.nodes = append(e.nodes, node{prev: i, next: i})
 	}
@@ -57,7 +58,7 @@ func (e *Estimator) Read(hash uint64, now int64) {
 		return
 	}
 	missed := zones
-	if i, ok := e.byHash[hash]; ok && now < e.nodes[i].expires {
+	if i := *e.find(hash); i != 0 && now < e.nodes[i].expires {
 		missed = int(e.nodes[i].zone)
 		e.unlink(i)
 		e.link(i, 0)
@@ -83,13 +84,14 @@ func (e *Estimator) Write(hash uint64, weight, expires int64) {
 	}
 	i := e.unused[len(e.unused)-1]
 	e.unused = e.unused[:len(e.unused)-1]
-	e.nodes[i], e.byHash[hash] = node{hash: hash, expires: expires, weight: weight}, i
+	e.nodes[i] = node{hash: hash, expires: expires, weight: weight}
+	*e.find(hash) = i
 	e.link(i, 0)
-	if len(e.byHash) >= maxKeys-zones {
+	if e.keys() >= maxKeys-zones {
 		e.rarity++
-		for hash := range e.byHash {
-			if !e.sampled(hash) {
-				e.Forget(hash)
+		for _, n := range e.nodes[zones:] {
+			if !e.sampled(n.hash) {
+				e.Forget(n.hash)
 			}
 		}
 	}
@@ -98,9 +100,10 @@ func (e *Estimator) Write(hash uint64, weight, expires int64) {
 
 // Forget notes that a key was deleted, which it would have been in any room.
 func (e *Estimator) Forget(hash uint64) {
-	if i, ok := e.byHash[hash]; ok {
+	if at := e.find(hash); *at != 0 {
+		i := *at
+		*at = e.nodes[i].chain
 		e.unlink(i)
-		delete(e.byHash, hash)
 		e.unused = append(e.unused, i)
 	}
 }
@@ -112,7 +115,7 @@ func (e *Estimator) Age() {
 	for zone := range e.misses {
 		e.misses[zone] /= 2
 	}
-	if e.rarity > 0 && len(e.byHash) < maxKeys/8 {
+	if e.rarity > 0 && e.keys() < maxKeys/8 {
 		e.rarity--
 	}
 }
@@ -135,6 +138,17 @@ func (e *Estimator) Curve() Curve {
 }
 
 func (e *Estimator) sampled(hash uint64) bool { return uint(bits.TrailingZeros64(hash)) >= e.rarity }
+
+func (e *Estimator) keys() int { return len(e.nodes) - zones - len(e.unused) }
+
+// find returns the link that leads to hash's node, or that ends its bucket.
+func (e *Estimator) find(hash uint64) *uint16 {
+	at := &e.buckets[hash>>48%maxKeys] // the sample is chosen by the low bits
+	for *at != 0 && e.nodes[*at].hash != hash {
+		at = &e.nodes[*at].chain
+	}
+	return at
+}
 
 // spill moves the oldest keys of each overfull zone to the next.
 func (e *Estimator) spill() {
