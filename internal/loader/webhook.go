@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/socket"
 	"github.com/nexcached/nexcached/internal/transit"
 )
 
@@ -56,11 +57,15 @@ func newWebhook(route *Route, opts *Options) *webhook {
 		password, _ := user.Password()
 		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 	}
+	dial := socket.Dial
+	if origin.Scheme == "https" { // TLS has writes that get no answer
+		dial = func(address string, d time.Duration) (net.Conn, error) { return net.DialTimeout("tcp", address, d) }
+	}
 	return &webhook{Route: route, Options: opts, origin: origin.String(), authorization: authorization, client: &fasthttp.HostClient{
 		Addr:                      net.JoinHostPort(route.Origin.Hostname(), port(route.Origin)),
 		IsTLS:                     route.Origin.Scheme == "https",
 		Name:                      "nexcached",
-		DialTimeout:               func(addr string, d time.Duration) (net.Conn, error) { return net.DialTimeout("tcp", addr, d) },
+		DialTimeout:               dial,
 		MaxConns:                  math.MaxInt, // the loader's slots are the limit
 		MaxIdemponentCallAttempts: 1,
 		ReadBufferSize:            maxHeaders,

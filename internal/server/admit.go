@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sys/unix"
 
+	"github.com/nexcached/nexcached/internal/socket"
 	"github.com/nexcached/nexcached/internal/transit"
 )
 
@@ -36,7 +37,7 @@ type newcomer struct {
 
 // speaks reports whether the client has sent something yet.
 func (n *newcomer) speaks() bool {
-	n.spoke = n.spoke || peek(rawConn(n.socket)) == nil
+	n.spoke = n.spoke || peek(socket.Raw(n.socket)) == nil
 	return n.spoke
 }
 

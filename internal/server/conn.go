@@ -50,7 +50,7 @@ type conn struct {
 }
 
 func newConn(s *Server, accepted net.Conn, at *endpoint) *conn {
-	c := &conn{Conn: accepted, server: s, raw: rawConn(accepted)}
+	c := &conn{Conn: accepted, server: s, raw: socket.Raw(accepted)}
 	c.stream, c.tryWrite = stream{Conn: c, under: c}, c.writeAll
 	c.exchange.init(c, at.handler)
 	return c
@@ -77,11 +77,6 @@ func (c *conn) run(serve func()) {
 		linger(c.Conn, lingerQuiet)
 	}
 	_ = c.Conn.Close() // there is nothing to do about a failure
-}
-
-func rawConn(accepted net.Conn) syscall.RawConn {
-	raw, _ := accepted.(syscall.Conn).SyscallConn() // fails only for a nil socket
-	return raw
 }
 
 // handshake starts TLS.

@@ -4,11 +4,18 @@ package socket
 
 import (
 	"io"
+	"net"
 	"syscall"
 )
 
 // ErrWouldBlock says that the socket is not ready.
 var ErrWouldBlock error = syscall.EAGAIN
+
+// Raw returns the socket under a TCP or Unix connection.
+func Raw(conn net.Conn) syscall.RawConn {
+	raw, _ := conn.(syscall.Conn).SyscallConn() // fails only for a nil socket
+	return raw
+}
 
 // Receive reads into p, which is not empty.
 func Receive(fd uintptr, p []byte) (int, error) {
