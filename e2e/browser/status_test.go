@@ -170,6 +170,25 @@ func TestFailingDumpIsShownUntilOneSucceeds(t *testing.T) {
 	b.wantHidden("#dump-failing")
 }
 
+func TestFleetIsShown(t *testing.T) {
+	valkey := harness.StartValkey(t, harness.ValkeyServer)
+	in := harness.Start(t, harness.Fleet(valkey.URL()))
+	b := openStatus(t, in.URL)
+	b.await("#fleet", "In reach")
+	b.wantHidden("#fleet-down")
+
+	in.Post("/incr/n", "").Want(http.StatusOK) // which leaves no near copy
+	for range 4 {
+		in.Get("/keys/n").WantValue("1")
+	}
+	hits := in.Stats().Fleet
+	b.await("#fleet", fmt.Sprintf("Near hits %d Shared hits %d", hits.NearHits, hits.SharedHits))
+
+	valkey.Kill()
+	b.await("#fleet", "Out of reach")
+	b.await("#fleet-down", "Writes are refused")
+}
+
 func TestPageOutlivesARestart(t *testing.T) {
 	in := harness.Start(t, nil)
 	in.Get("/keys/k").Want(http.StatusNotFound)

@@ -31,6 +31,7 @@ type checker struct {
 
 	mu        sync.Mutex
 	histories [checkedKeys]history
+	lastWrite [3]time.Time // that each instance acknowledged
 }
 
 func keyName(key int) string { return fmt.Sprintf("%s/%02d", []string{"put", "load"}[key%2], key) }
@@ -54,7 +55,7 @@ func check(t *testing.T, url, victimsURL string, fault func(*checker)) {
 	for via := range c.instances {
 		traffic.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
-				c.read(via, n%checkedKeys)
+				c.read(via, n/2%checkedKeys) // twice, so that near hits come however slow the round is
 				time.Sleep(5 * time.Millisecond)
 			}
 		})
@@ -75,7 +76,7 @@ func (c *checker) awaitService() {
 	}
 	for via, in := range c.instances {
 		harness.Eventually(c.t, "near hits and writes", func() bool {
-			return c.wroteSince(via, since) && in.Stats().Fleet.NearHits > nearHits[via]+checkedKeys
+			return c.wroteSince(via, since) && in.Stats().Fleet.NearHits > nearHits[via]+checkedKeys/2
 		})
 	}
 }
@@ -83,12 +84,7 @@ func (c *checker) awaitService() {
 func (c *checker) wroteSince(via int, since time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, h := range c.histories {
-		if last := h.writes[len(h.writes)-1]; last.via == via && last.acknowledged.After(since) {
-			return true
-		}
-	}
-	return false
+	return c.lastWrite[via].After(since)
 }
 
 func (c *checker) serveLatest(w http.ResponseWriter, r *http.Request) {
@@ -124,7 +120,8 @@ func (c *checker) keepWriting(ctx context.Context, key int) {
 		}
 		if reply.Status/100 == 2 {
 			c.mu.Lock()
-			h.writes[version] = write{via: w.via, acknowledged: time.Now()}
+			c.lastWrite[w.via] = time.Now()
+			h.writes[version] = write{via: w.via, acknowledged: c.lastWrite[w.via]}
 			c.mu.Unlock()
 		} else {
 			reply.Want(http.StatusServiceUnavailable)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -123,6 +124,12 @@ func TestNearHitsMakeNoCall(t *testing.T) {
 	}
 	if near := after.NearHits - before.NearHits; before.SharedHits == 0 || near < 150 || lookups != 200-near {
 		t.Errorf("from %+v to %+v with %d reads in Valkey, want near hits that make none", before, *after, lookups)
+	}
+	metrics := b.Get("/metrics").Body
+	for name, want := range map[string]int{"reachable": 1, "near_hits_total": after.NearHits, "shared_hits_total": after.SharedHits} {
+		if line := fmt.Sprintf("\nnexcached_fleet_%s %d\n", name, want); !strings.Contains(metrics, line) {
+			t.Errorf("the metrics lack %q", line)
+		}
 	}
 }
 

@@ -43,6 +43,8 @@ func TestPeak(t *testing.T) {
 		{"TLS", setup{tls: true}, serving(16, (*rig).declaredUploads, (*rig).slowReaders, (*rig).longHeaders)},
 		{"everything", setup{loader: true}, everything},
 		{"everything over TLS", setup{loader: true, tls: true}, everything},
+		{"fleet", setup{loader: true, fleet: true}, serving(1, (*rig).walks, (*rig).sharedHits, (*rig).largestBatches, (*rig).largeLoads)},
+		{"everything in a fleet", setup{loader: true, fleet: true}, everything},
 	} {
 		for _, limit := range limits() {
 			t.Run(fmt.Sprintf("%s/%dMiB", scenario.name, limit/mib), func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -22,13 +23,14 @@ import (
 const batchLength = 1000
 
 // A setup says what an instance has beyond the defaults.
-type setup struct{ loader, tls bool }
+type setup struct{ loader, tls, fleet bool }
 
 // A rig is an instance, and the means to load it from many goroutines.
 type rig struct {
 	*harness.Instance
 
 	t           *testing.T
+	fleet       bool
 	tls         *tls.Config
 	limit       int
 	connections int    // the default MAX_CONNECTIONS
@@ -37,7 +39,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, limit int, with setup) *rig {
-	r := &rig{t: t, limit: limit, connections: max(128, 2*limit/mib), largest: strings.Repeat("v", limit/16)}
+	r := &rig{t: t, fleet: with.fleet, limit: limit, connections: max(128, 2*limit/mib), largest: strings.Repeat("v", limit/16)}
 	origin := httptest.NewUnstartedServer(http.HandlerFunc(r.serveLargest))
 	t.Cleanup(origin.Close)
 	r.Instance = harness.New(t, harness.Env{"MAX_MEMORY": strconv.Itoa(limit)}, harness.Plain)
@@ -49,6 +51,10 @@ func newRig(t *testing.T, limit int, with setup) *rig {
 	}
 	if with.loader {
 		r.Env["LOADER_URL"] = "load/=" + origin.URL + "/{key}"
+		r.Env["LOADER_TIMEOUT"] = "40s" // a load's waits for memory add up on a busy machine
+	}
+	if with.fleet {
+		maps.Copy(r.Env, harness.Fleet(harness.StartValkey(t, harness.ValkeyServer).URL()))
 	}
 	r.Start()
 	return r
@@ -79,13 +85,22 @@ func (r *rig) shareCertificate(origin *httptest.Server) {
 
 // fill leaves no page of the cache untouched: it is full of small entries, and has been dumped.
 func (r *rig) fill() {
+	value := r.largest[:100]
+	if r.fleet { // where each entry takes far longer
+		value = r.largest[:kib]
+	}
 	for r.Stats().Evictions == 0 && !r.t.Failed() {
 		for range 8 {
-			r.Post("/batch/put", entries("small/", r.filled, batchLength, r.largest[:100])).Want(http.StatusOK)
+			r.Post("/batch/put", entries("small/", r.filled, batchLength, value)).Want(http.StatusOK)
+			if r.fleet { // where a batch of writes leaves no near copies
+				r.post("/batch/get", keys("small/", r.filled, 1, batchLength))
+			}
 			r.filled += batchLength
 		}
 	}
-	r.Post("/dump", "").Want(http.StatusOK)
+	if !r.fleet {
+		r.Post("/dump", "").Want(http.StatusOK)
+	}
 }
 
 // entries is the body of a batch of n keys, numbered from first.

@@ -122,13 +122,22 @@ func (r *rig) walks() tally {
 	targets := []string{"/keys?limit=10000", "/metrics", "/stats", "/", "/openapi.yaml"}
 	return atOnce(64, func(i int) int {
 		switch {
-		case i == 0:
+		case i == 0 && !r.fleet:
 			return r.post("/dump", "")
 		case i <= 4:
 			return r.get("/dump")
 		}
 		return r.get(targets[i%len(targets)])
 	})
+}
+
+// sharedHits read more large values than the near copy has room for.
+func (r *rig) sharedHits() tally {
+	const values = 20
+	for i := range values {
+		r.put("shared/"+strconv.Itoa(i), len(r.largest))
+	}
+	return atOnce(100, func(i int) int { return r.get("/keys/shared/" + strconv.Itoa(i%values)) })
 }
 
 func (r *rig) imports() tally {

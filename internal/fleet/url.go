@@ -40,6 +40,8 @@ func parseURL(text string) (valkey.ClientOption, error) {
 	}
 
 	opt.ClientName = "nexcached"
+	// Redis 7.0 lacks CLIENT SETINFO, so no one ACL could allow it on every server.
+	opt.ClientSetInfo = valkey.DisableClientSetInfo
 	opt.DisableCache = true     // it would be a second near copy, outside the memory bound
 	opt.DisableRetry = true     // the next poll is the retry
 	opt.AlwaysPipelining = true // else a call can't be cancelled when an outage is noticed
