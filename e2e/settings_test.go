@@ -40,6 +40,7 @@ func TestBadSettingStopsTheStartWithOneLine(t *testing.T) {
 		{"STALE_IF_ERROR", "1w", nil, durationForms},
 		{"NEGATIVE_TTL", "NaN", nil, durationForms},
 		{"DUMP_PATH", "false", nil, "off"},
+		{"DUMP_PATH", "\r", nil, "off"},
 		{"DUMP_INTERVAL", "18446744074", nil, durationForms},
 		{"DRAIN_TIMEOUT", "5 s", nil, durationForms},
 		{"ALLOW_ANONYMOUS", "sure", nil, "true"},

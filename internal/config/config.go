@@ -152,7 +152,7 @@ func (c *Config) locateDump() (err error) {
 		return nil
 	}
 	// These mean off, and would put on disk what was not to go there. YAML reads a bare off as false.
-	if slices.Contains([]string{"false", "no", "none", "0"}, strings.ToLower(c.DumpPath)) {
+	if slices.Contains([]string{"false", "no", "none", "0", ""}, strings.ToLower(strings.TrimSpace(c.DumpPath))) {
 		return errors.New(`NEXCACHED_DUMP_PATH: use a file's path, or off; in YAML, write "off" in quotes`)
 	}
 	c.DumpPath, err = filepath.Abs(c.DumpPath)
