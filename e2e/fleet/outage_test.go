@@ -123,6 +123,29 @@ func TestFullValkeyThatEvictsNothing(t *testing.T) {
 	wantCount(t, in.Delete("/keys?all=true"), "deleted", 1)
 }
 
+// A managed service or an operator points one name at the new primary, and the old one keeps its connections.
+func TestInstanceFollowsANameToTheNewPrimary(t *testing.T) {
+	for _, program := range []string{harness.ValkeyServer, harness.RedisServer} {
+		t.Run(program, func(t *testing.T) {
+			old, next := harness.StartValkey(t, program), harness.StartValkey(t, program, replicating)
+			p := startProxy(t, old)
+			in := join(t, p.url, nil)
+			in.Put("/keys/k", long).Want(http.StatusCreated)
+
+			old.Do("REPLICAOF", "127.0.0.1", next.Port)
+			in.AwaitLog("READONLY")
+			time.Sleep(lease) // the name changes later than the role
+			p.to.Store(next)
+			awaitReach(t, true, in)
+			in.Get("/keys/k").Want(http.StatusNotFound)
+			in.Put("/keys/k", long).Want(http.StatusCreated)
+			harness.Eventually(t, "the old connections to close", func() bool {
+				return !strings.Contains(old.Text("CLIENT", "LIST"), "name=nexcached")
+			})
+		})
+	}
+}
+
 // A primary that may have been replaced must grant no lease. This is the setting that tells it so.
 func TestPrimaryThatHasLostItsReplicasIsAnOutage(t *testing.T) {
 	v := harness.StartValkey(t, harness.ValkeyServer)

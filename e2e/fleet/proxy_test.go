@@ -13,6 +13,7 @@ import (
 type proxy struct {
 	url      string
 	dropping atomic.Bool
+	to       atomic.Pointer[harness.Valkey] // where new connections go
 }
 
 func startProxy(t *testing.T, to server) *proxy {
@@ -20,9 +21,10 @@ func startProxy(t *testing.T, to server) *proxy {
 	harness.Check(t, err)
 	t.Cleanup(func() { harness.Check(t, ln.Close()) })
 	p := &proxy{url: "redis://" + ln.Addr().String()}
+	p.to.Store(to)
 	go func() {
 		for client, err := ln.Accept(); err == nil; client, err = ln.Accept() {
-			go p.serve(t.Context(), client, to.Addr())
+			go p.serve(t.Context(), client, p.to.Load().Addr())
 		}
 	}()
 	return p

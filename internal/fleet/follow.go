@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
@@ -26,24 +27,24 @@ const (
 	tagsChange   = "t"
 )
 
-// run connects, and follows every partition until ctx ends.
+// run connects, as often as it takes, until ctx ends.
 func (s *Store) run(ctx context.Context) {
-	client, err := valkey.NewClient(s.server)
-	for ; err != nil; client, err = valkey.NewClient(s.server) {
-		s.report(err)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pollInterval):
+	go s.sweep(ctx)
+	for tick := time.Tick(pollInterval); ctx.Err() == nil; <-tick {
+		client, err := valkey.NewClient(s.server)
+		if err != nil {
+			s.report(err)
+			continue
 		}
+		partitions := divide(client, s.prefix)
+		s.partitions.Store(&partitions)
+		var followers sync.WaitGroup
+		for _, p := range partitions {
+			followers.Go(func() { (&follower{Store: s, p: p}).follow(ctx) })
+		}
+		followers.Wait()
+		client.Close()
 	}
-	defer client.Close()
-	partitions := divide(client, s.prefix)
-	s.partitions.Store(&partitions)
-	for _, p := range partitions {
-		go (&follower{Store: s, p: p}).follow(ctx)
-	}
-	s.sweep(ctx)
 }
 
 // A follower keeps the near copy of one partition true.
@@ -54,6 +55,7 @@ type follower struct {
 	cut  context.CancelFunc // ends the calls under way; nil in an outage
 }
 
+// follow polls until ctx ends, or the client is of no more use.
 func (f *follower) follow(ctx context.Context) {
 	for tick := time.Tick(pollInterval); ; {
 		done, err := f.poll(ctx)
@@ -62,6 +64,11 @@ func (f *follower) follow(ctx context.Context) {
 		}
 		if err != nil {
 			f.lose(ctx, err)
+		}
+		// A primary that has become a replica keeps its connections, and only new
+		// ones can follow its name to the next primary. A Cluster redirects instead.
+		if refusedWith(err, "READONLY") && f.p.client.Mode() != valkey.ClientModeCluster {
+			return
 		}
 		if done || err != nil {
 			<-tick
