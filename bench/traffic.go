@@ -44,7 +44,7 @@ func driveWrk(r *rig, t traffic) (func() (outcome, error), error) {
 		requests = fmt.Appendf(requests, "%d\n%s", len(request), request)
 	}
 	file := filepath.Join(r.memory, "requests")
-	args := []string{"-t1", fmt.Sprint("-c", t.connections), fmt.Sprint("-d", r.seconds), "-s", script, "http://" + t.to.address, "--", file}
+	args := []string{"-t1", "--timeout", "30", fmt.Sprint("-c", t.connections), fmt.Sprint("-d", r.seconds), "-s", script, "http://" + t.to.address, "--", file}
 	if t.counting != nil {
 		key := t.counting.key()
 		digits := bytes.Index(t.requests[0], []byte(key)) + len(key) - 8
