@@ -37,6 +37,7 @@ func TestPeak(t *testing.T) {
 		{"long headers", setup{}, serving(16, (*rig).longHeaders)},
 		{"many headers", setup{}, serving(16, (*rig).manyHeaders)},
 		{"late headers", setup{}, serving(16, (*rig).lateHeaders)},
+		{"pipelined headers", setup{}, serving(16, (*rig).pipelinedHeaders)},
 		{"many trailers", setup{}, serving(0, (*rig).manyTrailers)},
 		{"walks", setup{}, serving(32, (*rig).walks)},
 		{"dump and restore", setup{}, dumpAndRestore},

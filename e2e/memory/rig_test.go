@@ -31,6 +31,7 @@ type rig struct {
 
 	t           *testing.T
 	fleet       bool
+	invalid     bool // requests are meant to get 400
 	tls         *tls.Config
 	limit       int
 	connections int    // the default MAX_CONNECTIONS
@@ -140,7 +141,9 @@ func (r *rig) finish(resp *http.Response, err error, out io.Writer) int {
 		return noReply
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode >= http.StatusBadRequest && resp.StatusCode != http.StatusNotFound &&
+	if r.invalid && resp.StatusCode != http.StatusBadRequest {
+		r.t.Errorf("got %s; want 400", resp.Status)
+	} else if !r.invalid && resp.StatusCode >= http.StatusBadRequest && resp.StatusCode != http.StatusNotFound &&
 		(resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") == "") {
 		detail, _ := io.ReadAll(resp.Body)
 		r.t.Errorf("got %s %s; under load the only refusal is 503 with Retry-After", resp.Status, detail)

@@ -113,7 +113,15 @@ func (r *rig) longHeaders() tally { return r.holdAll("v", uploadHead+longLines+h
 func (r *rig) manyHeaders() tally { return r.holdAll("v", uploadHead+shortLines+halfABody) }
 func (r *rig) lateHeaders() tally { return r.holdAll("v", uploadHead, shortLines+halfABody) }
 
+// pipelinedHeaders come in one piece with an earlier request: whole, or less their end.
+func (r *rig) pipelinedHeaders() tally {
+	return r.holding(r.connections, func(i int) []string {
+		return []string{head(http.MethodGet, "/healthz") + "\r\n" + uploadHead + shortLines + halfABody[:i%2*len(halfABody)]}
+	}, dwell, halfABody)
+}
+
 func (r *rig) manyTrailers() tally {
+	r.invalid = true
 	return r.holdAll("\r\n", uploadHead+"Transfer-Encoding: chunked\r\n\r\n", "1\r\nv\r\n0\r\n"+shortLines)
 }
 

@@ -99,5 +99,5 @@ func (u *upload) Read(p []byte) (int, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return n, refusal{http.StatusRequestTimeout, "the upload made no progress for 30 s; send it again"}
 	}
-	return n, refusal{http.StatusBadRequest, "the body broke off, or its chunks are malformed; send it again"}
+	return n, refusal{http.StatusBadRequest, "the body broke off, its chunks are malformed, or its trailers are over 512 bytes; send it again"}
 }

@@ -61,18 +61,18 @@ func (c *Cache) Claim(key string, force bool) (Claim, error) {
 // Fill ends a load that brought e. With keep, e is stored; without, the old copy
 // goes. If the load was beaten neither happens, and the error is ErrBeaten.
 func (c *Cache) Fill(t *Ticket, e *Entry, keep bool) error {
-	allow := func(link, Instant) (placement, error) {
+	allow := func(link, Instant) error {
 		if c.matchPurges(t, e.Tags); c.tickets[t.Key] != t || t.purgedAt < c.purges {
-			return asNewest, ErrBeaten
+			return ErrBeaten
 		}
-		return asNewest, nil
+		return nil
 	}
 	defer c.Abandon(t)
 	if keep {
-		return c.write(e, e.ETag(), allow)
+		return c.write(e, e.ETag(), asNewest, allow)
 	}
 	return c.locked(func(now Instant) error {
-		_, err := allow(nil, now)
+		err := allow(nil, now)
 		if hash := c.hash(t.Key); err == nil {
 			c.drop(t.Key, hash, c.find(t.Key, hash))
 		}

@@ -16,10 +16,10 @@ type Written struct {
 // Put stores e as the most recent entry, if cond holds.
 func (c *Cache) Put(e *Entry, cond Condition) (Written, error) {
 	w := Written{ETag: e.ETag()}
-	err := c.write(e, w.ETag, func(at link, now Instant) (placement, error) {
+	err := c.write(e, w.ETag, asNewest, func(at link, now Instant) error {
 		present, err := c.check(at, cond, now)
 		w.Created = !present
-		return asNewest, err
+		return err
 	})
 	return w, err
 }
@@ -42,22 +42,22 @@ func (c *Cache) Add(e *Entry) error { return c.add(e, asOldest) }
 func (c *Cache) Restore(e *Entry) error { return c.add(e, asRestored) }
 
 func (c *Cache) add(e *Entry, place placement) error {
-	return c.write(e, e.ETag(), func(at link, now Instant) (placement, error) {
+	return c.write(e, e.ETag(), place, func(at link, now Instant) error {
 		if r := at.get(); r != 0 && c.record(r).present(now) {
-			return place, ErrExists
+			return ErrExists
 		}
-		return place, nil
+		return nil
 	})
 }
 
-// write stores e where allow says, unless allow fails. Both happen under one
+// write stores e, unless allow fails. Both happen under one
 // hold of the lock; only a chained value's bytes are copied after it.
-func (c *Cache) write(e *Entry, etag uint64, allow func(at link, now Instant) (placement, error)) error {
+func (c *Cache) write(e *Entry, etag uint64, place placement, allow func(at link, now Instant) error) error {
 	var unfilled *pin
 	hash := c.hash(e.Key)
 	err := c.whenRoom(func(now Instant) error {
 		at := c.find(e.Key, hash)
-		place, err := allow(at, now)
+		err := allow(at, now)
 		if err == nil {
 			unfilled, err = c.store(e, etag, hash, at, place)
 		}

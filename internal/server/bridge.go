@@ -74,8 +74,8 @@ func (x *exchange) run(ctx *fasthttp.RequestCtx) (began time.Time) {
 			x.conn.refuse(ctx, http.StatusInternalServerError, "a fault in nexcached itself; its log has the details")
 		}
 	}()
-	x.request.body = body{}
-	if x.request.load(&ctx.Request) != nil {
+	x.request.body, x.conn.stream.head.ended = body{}, true
+	if x.request.load(&ctx.Request, &x.conn.stream) != nil {
 		x.conn.refuse(ctx, http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25")
 		return began
 	}
@@ -98,7 +98,7 @@ func (x *exchange) finish(ctx *fasthttp.RequestCtx, began time.Time) {
 		s.opts.Log.Debug().Bytes("method", ctx.Method()).Bytes("target", ctx.Request.Header.RequestURI()).
 			Int("status", ctx.Response.StatusCode()).Dur("took_ms", time.Since(began)).Msg("request")
 	}
-	if h := &ctx.Request.Header; excess(len(h.RequestURI()), h.RawHeaders()) > 0 {
+	if x.conn.stream.head.taken() > 0 || x.conn.unread {
 		x.shedHead(ctx)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/rs/zerolog"
 )
 
-func start(tb testing.TB, opts Options, handler http.HandlerFunc) (*Server, string) {
+func start(tb testing.TB, opts Options, handler http.HandlerFunc) string {
 	tb.Helper()
 	opts.ConnContext, opts.Log, opts.LargeBody, opts.HeadMemory = context.Background, zerolog.Nop(), 1<<20, 1<<20
 	ln, err := Listen("tcp", "127.0.0.1:0")
@@ -27,7 +27,7 @@ func start(tb testing.TB, opts Options, handler http.HandlerFunc) (*Server, stri
 	s := New(opts)
 	s.Serve(ln, handler, nil)
 	tb.Cleanup(func() { s.Shutdown(0) })
-	return s, ln.Addr().String()
+	return ln.Addr().String()
 }
 
 func dial(tb testing.TB, addr, text string) *net.TCPConn {
@@ -140,7 +140,7 @@ var rawRequests = map[string]string{
 }
 
 func startBoth(tb testing.TB) (ours, oracle string) {
-	_, ours = start(tb, Options{MaxConnections: 64, StallTimeout: StallTimeout}, echo)
+	ours = start(tb, Options{MaxConnections: 64, StallTimeout: StallTimeout}, echo)
 	std := httptest.NewServer(http.HandlerFunc(echo))
 	tb.Cleanup(std.Close)
 	return ours, std.Listener.Addr().String()

@@ -51,7 +51,7 @@ type conn struct {
 
 func newConn(s *Server, accepted net.Conn, at *endpoint) *conn {
 	c := &conn{Conn: accepted, server: s, raw: socket.Raw(accepted)}
-	c.stream, c.tryWrite = stream{Conn: c, under: c}, c.writeAll
+	c.stream, c.tryWrite = stream{Conn: c, under: c, head: head{memory: s.heads}}, c.writeAll
 	c.exchange.init(c, at.handler)
 	return c
 }
@@ -100,10 +100,11 @@ func (c *conn) handshake(config *tls.Config) bool {
 func (c *conn) enter(state fasthttp.ConnState) {
 	if state == fasthttp.StateActive {
 		c.busy.Store(true)
+		c.stream.head.begin()
 		return
 	}
 	_ = c.uncork() // a broken connection fails its next read too
-	c.stream.releaseHead()
+	c.stream.head.release()
 	c.busy.Store(false)
 	if !c.used.Load() {
 		c.used.Store(true)
@@ -214,7 +215,7 @@ func (c *conn) writeAll(fd uintptr) bool {
 
 // Close ends the conn's use; run closes its socket.
 func (c *conn) Close() error {
-	c.stream.releaseHead()
+	c.stream.head.release()
 	return c.uncork()
 }
 

@@ -3,10 +3,11 @@ package server
 import (
 	"bytes"
 	"context"
-	"net"
+	"errors"
 	"net/http"
 
 	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nexcached/nexcached/internal/transit"
 )
@@ -17,82 +18,78 @@ import (
 const (
 	lightHead  = 6 << 10
 	lineWeight = 160
-
-	// shortHead is light however it is cut into lines.
-	shortHead = 128
 )
 
-// excess is what a head takes beyond the allowance.
-func excess(requestLine int, headers []byte) int64 {
-	return int64(4*requestLine + 2*len(headers) + lineWeight*bytes.Count(headers, []byte{'\n'}) - lightHead)
-}
-
-// A stream is what HTTP runs over: a conn, or TLS on one.
-type stream struct {
-	net.Conn
-	under      *conn
-	headMemory int64
-	refused    bool // for want of that
-
-	muteContinue bool // the next write ends in a 100 that the client did not ask for
-}
-
-func connOf(c net.Conn) *conn { return c.(*stream).under }
-
-// Read holds back the start of a request until its head is whole and there is
-// memory for it, since fasthttp parses whatever it is given.
-func (s *stream) Read(p []byte) (n int, err error) {
-	n, err = s.Conn.Read(p)
-	if n <= shortHead || s.under.busy.Load() {
-		return n, err
-	}
-	end := bytes.Index(p[:n], endOfHead)
-	for more := 0; end < 0 && err == nil && n < len(p); n += more {
-		s.under.busy.Store(true)
-		more, err = s.Conn.Read(p[n:])
-		end = bytes.Index(p[:n+more], endOfHead)
-	}
-	if end < 0 {
-		end = n
-	}
-	requestLine, headers, _ := bytes.Cut(p[:end], []byte{'\n'})
-	if need := excess(len(requestLine), headers); need > 0 && !s.takeHeadMemory(need) {
-		s.refused = true
-		return copy(p, "\x00\r\n\r\n"), nil // fails to parse, and so gets a reply
-	}
-	return n, err
-}
-
-// Write leaves out an unasked 100 Continue. RFC 9110 allows one, but Node's fetch fails on it.
-func (s *stream) Write(p []byte) (int, error) {
-	if !s.muteContinue {
-		return s.Conn.Write(p)
-	}
-	s.muteContinue = false
-	if _, err := s.Conn.Write(bytes.TrimSuffix(p, []byte("HTTP/1.1 100 Continue\r\n\r\n"))); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
+var errHeadMemory = errors.New("requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers")
 
 var endOfHead = []byte("\r\n\r\n")
 
-func (s *stream) takeHeadMemory(need int64) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), transit.Patience)
-	defer cancel()
-	if s.under.server.heads.Acquire(ctx, need) != nil {
-		return false
-	}
-	s.headMemory += need
-	return true
+func weigh(text []byte) int {
+	requestLine, headers, _ := bytes.Cut(text, []byte{'\n'})
+	return 4*len(requestLine) + 2*len(headers) + lineWeight*bytes.Count(headers, []byte{'\n'})
 }
 
-// releaseHead is called once the reply has gone.
-func (s *stream) releaseHead() {
-	if s.headMemory > 0 {
-		s.under.server.heads.Release(s.headMemory)
-		s.headMemory = 0
+// A head is the account of a connection's current request.
+type head struct {
+	memory  *semaphore.Weighted
+	weight  int
+	ended   bool
+	refused bool
+
+	lastRead []byte // in fasthttp's buffer, where pipelined requests wait their turn
+	heaviest int    // of the heads that it may hold; zero until needed
+}
+
+func (h *head) taken() int64 { return int64(max(h.weight-lightHead, 0)) }
+
+// admit weighs what was read, before it is parsed.
+func (h *head) admit(text []byte) bool {
+	if h.lastRead, h.heaviest = text, 0; h.ended {
+		return true
 	}
+	if h.weight == 0 {
+		text = bytes.TrimLeft(text, "\r\n")
+	}
+	text, _, h.ended = bytes.Cut(text, endOfHead)
+	return h.add(weigh(text))
+}
+
+// begin is called before a head is parsed. One that has no weight yet came in with
+// an earlier request, somewhere in the last read.
+func (h *head) begin() {
+	if h.weight > 0 {
+		return
+	}
+	if h.heaviest == 0 {
+		for text := range bytes.SplitSeq(h.lastRead, endOfHead) {
+			h.heaviest = max(h.heaviest, weigh(text))
+		}
+	}
+	if !h.add(h.heaviest) {
+		clear(h.lastRead) // fails to parse
+	}
+}
+
+// add waits briefly for room.
+func (h *head) add(weight int) bool {
+	need := int64(h.weight+weight-lightHead) - h.taken()
+	if !h.refused && need > 0 && !h.memory.TryAcquire(need) {
+		ctx, cancel := context.WithTimeout(context.Background(), transit.Patience)
+		defer cancel()
+		h.refused = h.memory.Acquire(ctx, need) != nil
+	}
+	if !h.refused {
+		h.weight += weight
+	}
+	return !h.refused
+}
+
+// release is called once the reply has gone.
+func (h *head) release() {
+	if taken := h.taken(); taken > 0 {
+		h.memory.Release(taken)
+	}
+	h.weight, h.ended = 0, false
 }
 
 // shedHead drops the buffers that a heavy head grew, which would be kept for reuse.

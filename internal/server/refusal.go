@@ -16,10 +16,9 @@ import (
 func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	status, detail := http.StatusBadRequest, "the request is not valid HTTP/1.1, or it broke off; check its first line (a space in a key is %20), Host and Content-Length"
 	c := connOf(ctx.Conn())
-	if c.stream.refused {
+	if c.stream.head.refused {
 		s.refusals.Add(1)
-		status = http.StatusServiceUnavailable
-		detail = "requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers"
+		status, detail = http.StatusServiceUnavailable, errHeadMemory.Error()
 	} else if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
 		status = http.StatusRequestHeaderFieldsTooLarge
 		detail = fmt.Sprintf("the request line and headers are over 16 KiB (%d bytes); send fewer or shorter ones", maxHeaders)

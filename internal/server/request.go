@@ -1,8 +1,6 @@
 package server
 
 import (
-	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,9 +10,6 @@ import (
 	"github.com/nexcached/nexcached/internal/view"
 )
 
-// errRehearsal is what a handler reads while the client waits for 100 Continue.
-var errRehearsal = errors.New("the body has not been asked for yet")
-
 // A request is an http.Request that points into fasthttp's own.
 type request struct {
 	*http.Request
@@ -23,7 +18,7 @@ type request struct {
 	body   body
 }
 
-func (r *request) load(from *fasthttp.Request) error {
+func (r *request) load(from *fasthttp.Request, over *stream) error {
 	h := &from.Header
 	r.Method, r.Host, r.RequestURI = view.String(h.Method()), view.String(h.Host()), view.String(h.RequestURI())
 	r.Proto, r.ProtoMinor = "HTTP/1.1", 1
@@ -58,37 +53,7 @@ func (r *request) load(from *fasthttp.Request) error {
 	if r.ContentLength = int64(h.ContentLength()); r.ContentLength < -1 { // neither a length nor chunks
 		r.ContentLength = 0
 	}
-	r.body = body{stream: from.BodyStream(), left: r.ContentLength}
+	r.body = body{from: from, over: over, left: r.ContentLength}
 	r.Body = &r.body
 	return nil
 }
-
-// A body counts its bytes, because fasthttp ends a truncated one with plain io.EOF.
-type body struct {
-	stream io.Reader // nil in a rehearsal
-	left   int64     // negative for chunks that have not ended
-	wanted bool
-}
-
-func (b *body) Read(p []byte) (int, error) {
-	switch {
-	case b.left == 0:
-		return 0, io.EOF
-	case b.stream == nil:
-		b.wanted = true
-		return 0, errRehearsal
-	}
-	n, err := b.stream.Read(p)
-	if b.left > 0 {
-		b.left -= int64(n)
-	}
-	if err == io.EOF && b.left > 0 {
-		return n, io.ErrUnexpectedEOF
-	}
-	if err == io.EOF {
-		b.left = 0
-	}
-	return n, err
-}
-
-func (*body) Close() error { return nil }

@@ -53,6 +53,8 @@ type Server struct {
 	heads    *semaphore.Weighted
 	done     chan struct{}
 
+	chunkTurn sync.Mutex // see body.readChunks
+
 	waiting  atomic.Int32 // newcomers without a slot
 	stopping atomic.Bool
 	requests atomic.Uint64

@@ -26,6 +26,26 @@ func status(t *testing.T, c net.Conn) int {
 	return resp.StatusCode
 }
 
+func TestTrailersAreLimitedHoweverTheyArrive(t *testing.T) {
+	addr := start(t, Options{MaxConnections: 8, StallTimeout: StallTimeout}, func(w http.ResponseWriter, r *http.Request) {
+		if _, err := io.ReadAll(r.Body); err != nil {
+			w.WriteHeader(http.StatusResetContent)
+		}
+	})
+	for trailers, want := range map[string]int{
+		"Sum: " + strings.Repeat("a", 500) + "\r\n\r\n": http.StatusOK,
+		"Sum: " + strings.Repeat("a", 510) + "\r\n\r\n": http.StatusResetContent,
+		strings.Repeat("a: b\r\n", 100) + "\r\n":        http.StatusResetContent,
+		strings.Repeat("a: b\r\n", 100):                 http.StatusResetContent,
+	} {
+		c := dial(t, addr, "PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nv\r\n0\r\n"+trailers)
+		if got := status(t, c); got != want {
+			t.Errorf("%d bytes of trailers got %d; want %d", len(trailers), got, want)
+		}
+		_ = c.Close()
+	}
+}
+
 type watched struct {
 	parts
 	closed chan error
@@ -38,7 +58,7 @@ func (w watched) Close() error {
 
 func TestStalledTransfersAreCutAndIdleOnesKept(t *testing.T) {
 	ended := make(chan error)
-	_, addr := start(t, Options{MaxConnections: 8, StallTimeout: 300 * time.Millisecond}, func(w http.ResponseWriter, r *http.Request) {
+	addr := start(t, Options{MaxConnections: 8, StallTimeout: 300 * time.Millisecond}, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/upload":
 			_, err := io.ReadAll(r.Body)
@@ -73,7 +93,7 @@ func TestStalledTransfersAreCutAndIdleOnesKept(t *testing.T) {
 
 func TestAHangUpThatCameWithTheRequestIsNoticed(t *testing.T) {
 	entered, sent := make(chan bool, 2), make(chan bool)
-	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: 3 * time.Second}, func(http.ResponseWriter, *http.Request) {
+	addr := start(t, Options{MaxConnections: 1, StallTimeout: 3 * time.Second}, func(http.ResponseWriter, *http.Request) {
 		entered <- true
 		<-sent
 	})
@@ -89,7 +109,7 @@ func TestAHangUpThatCameWithTheRequestIsNoticed(t *testing.T) {
 }
 
 func TestPanicIsA500(t *testing.T) {
-	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(http.ResponseWriter, *http.Request) { panic("a fault") })
+	addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(http.ResponseWriter, *http.Request) { panic("a fault") })
 	for range 2 {
 		c := dial(t, addr, "GET /"+host+"\r\n")
 		if got := status(t, c); got != http.StatusInternalServerError {
@@ -100,7 +120,7 @@ func TestPanicIsA500(t *testing.T) {
 }
 
 func TestBrokenStreamDoesNotLookWhole(t *testing.T) {
-	_, addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(w http.ResponseWriter, _ *http.Request) {
+	addr := start(t, Options{MaxConnections: 1, StallTimeout: StallTimeout}, func(w http.ResponseWriter, _ *http.Request) {
 		w.(*reply).Stream(func(w io.Writer) error {
 			_, _ = io.WriteString(w, "half")
 			return errors.New("the store went away")

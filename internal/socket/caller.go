@@ -2,25 +2,20 @@ package socket
 
 import (
 	"errors"
+	"io"
 	"net"
 	"syscall"
 	"time"
 )
 
-// recently is how long a peer that has answered is taken to be still there. One
-// that has hung up since will reset a request; later its machine may be gone, and
-// only reading shows that it hung up.
-const recently = 100 * time.Millisecond
-
 // A caller is a client's connection on which every write is answered. It holds a
-// request back until Read, which sends it and waits at once, where a net.Conn
-// would first try to read a reply that can't be there yet. That saves a tenth of a miss.
+// request back until Read, which sends it and waits, without the scheduler's
+// hand-overs that a net.Conn makes. That saves a tenth of a miss.
 type caller struct {
 	net.Conn
 	raw    syscall.RawConn
 	held   []byte
 	vector Vector
-	heard  time.Time
 
 	// The current read. The callback is made once, to allocate nothing.
 	try   func(fd uintptr) bool
@@ -31,7 +26,8 @@ type caller struct {
 }
 
 // Dial opens a TCP connection for a protocol of requests and replies. A write's
-// error is reported by the next read, and the read deadline covers both.
+// error is reported by the next read, and the read deadline covers both. If the
+// peer has spoken out of turn, that error is io.EOF, as if it had hung up.
 func Dial(address string, timeout time.Duration) (net.Conn, error) {
 	conn, err := net.DialTimeout("tcp", address, timeout)
 	if err != nil {
@@ -58,21 +54,21 @@ func (c *caller) Read(p []byte) (int, error) {
 	if err := c.raw.Read(c.try); err != nil {
 		return 0, err
 	}
-	c.heard = time.Now()
 	return c.n, c.err
 }
 
 // sendOrReceive is called again when there is input, until it returns true.
 func (c *caller) sendOrReceive(fd uintptr) bool {
-	if len(c.held) > 0 {
-		c.parts[0], c.held = c.held, c.held[:0]
-		if _, c.err = c.vector.Send(fd, c.parts[:]); errors.Is(c.err, ErrWouldBlock) {
-			_, c.err = c.Conn.Write(c.parts[0])
-		}
-		if c.err != nil || time.Since(c.heard) < recently {
-			return c.err != nil
-		}
-	}
 	c.n, c.err = Receive(fd, c.into)
-	return !errors.Is(c.err, ErrWouldBlock)
+	if quiet := errors.Is(c.err, ErrWouldBlock); len(c.held) == 0 {
+		return !quiet
+	} else if !quiet {
+		c.n, c.err = 0, io.EOF
+		return true
+	}
+	c.parts[0], c.held = c.held, c.held[:0]
+	if _, c.err = c.vector.Send(fd, c.parts[:]); errors.Is(c.err, ErrWouldBlock) {
+		_, c.err = c.Conn.Write(c.parts[0])
+	}
+	return c.err != nil
 }

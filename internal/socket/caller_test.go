@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -44,15 +45,21 @@ func TestRequestsOfAnyLengthAreAnswered(t *testing.T) {
 	}
 }
 
-func TestAPeerThatHungUpAndResetsNothingIsNoticed(t *testing.T) {
-	client, peer := connect(t)
-	_, _ = peer.Write([]byte{1})
-	_, err := client.Read(make([]byte, 1))
-	must(t, errors.Join(err, peer.CloseWrite()))
-	time.Sleep(recently)
-	_, _ = client.Write([]byte{1})
-	if _, err := client.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-		t.Fatalf("got %v; want EOF", err)
+func TestWhatCameBeforeTheRequestIsNoReply(t *testing.T) {
+	for name, misbehave := range map[string]func(*net.TCPConn) error{
+		"a hang-up with no reset": (*net.TCPConn).CloseWrite,
+		"a reply too many":        func(c *net.TCPConn) error { _, err := c.Write([]byte("stray")); return err },
+	} {
+		client, peer := connect(t)
+		must(t, misbehave(peer))
+		must(t, Raw(client).Read(func(fd uintptr) bool { // until it has arrived
+			_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+			return err == nil
+		}))
+		_, _ = client.Write([]byte{1})
+		if n, err := client.Read(make([]byte, 9)); n > 0 || !errors.Is(err, io.EOF) {
+			t.Errorf("%s: got %d bytes and %v; want EOF", name, n, err)
+		}
 	}
 }
 
