@@ -148,6 +148,30 @@ func BenchmarkHit(b *testing.B) {
 
 // FuzzConditions checks that a write with If-Match goes through only if the header
 // is a star or holds the ETag, and always if it lists it.
+// FuzzQuery holds parse to url.ParseQuery.
+func FuzzQuery(f *testing.F) {
+	for _, query := range []string{"", "a=1&b=x+%41=", "&a&&%62=&", "a=1&a=1", "a=1;b=2", "a=%", "e=1", "a&b&c&d"} {
+		f.Add(query)
+	}
+	f.Fuzz(func(t *testing.T, query string) {
+		allowed := []string{"a", "b", "c", "d"}
+		p := parse(&http.Request{URL: &url.URL{RawQuery: query}}, allowed...)
+		want, err := url.ParseQuery(query)
+		valid := err == nil
+		for name, values := range want {
+			valid = valid && len(values) == 1 && slices.Contains(allowed, name)
+		}
+		if valid != (p.err == nil) {
+			t.Fatalf("got %v; the library reads %q, %v", p.err, want, err)
+		}
+		for _, name := range allowed {
+			if value, given := p.get(name); valid && (value != want.Get(name) || given != want.Has(name)) {
+				t.Fatalf("%s is %q; the library reads %q", name, value, want)
+			}
+		}
+	})
+}
+
 func FuzzConditions(f *testing.F) {
 	const etag = 0x0123456789abcdef
 	ours := string(appendETag(nil, etag))

@@ -26,12 +26,16 @@ func badRequest(err error) error { return refusal{http.StatusBadRequest, err.Err
 
 const moreMemory = "retry shortly, or raise NEXCACHED_MAX_MEMORY"
 
-// statuses gives each error of the other packages its status and its mend.
-var statuses = []struct {
+type knownError struct {
 	err    error
 	status int
 	mend   string
-}{
+}
+
+func (k knownError) refusal(err error) refusal { return refusal{k.status, err.Error() + "; " + k.mend} }
+
+// statuses gives each error of the other packages its status and its mend.
+var statuses = []knownError{
 	{cache.ErrAbsent, http.StatusNotFound, "store it with PUT"},
 	{cache.ErrExpired, http.StatusNotFound, "store it again with PUT"},
 	{loader.ErrNotFound, http.StatusNotFound, "check the key"},
@@ -50,6 +54,17 @@ var statuses = []struct {
 	{transit.ErrBusy, http.StatusServiceUnavailable, moreMemory},
 }
 
+// missBodies are made once, since a miss is as common as a hit.
+var missBodies = func() map[refusal][]byte {
+	bodies := map[refusal][]byte{}
+	for _, known := range statuses {
+		if r := known.refusal(known.err); r.status == http.StatusNotFound {
+			bodies[r] = problem.Body(r.status, r.detail)
+		}
+	}
+	return bodies
+}()
+
 // explain turns any error into a status and a detail.
 func (a *API) explain(err error) refusal {
 	if r, ok := errors.AsType[refusal](err); ok {
@@ -60,7 +75,7 @@ func (a *API) explain(err error) refusal {
 			if known.mend == moreMemory {
 				a.Meter.MemoryRefusals.Add(1)
 			}
-			return refusal{known.status, err.Error() + "; " + known.mend}
+			return known.refusal(err)
 		}
 	}
 	if errors.Is(err, transit.ErrTooLarge) {
@@ -85,7 +100,11 @@ func (a *API) fail(w reply, err error) {
 		w.AddHeader(name, value)
 	}
 	w.WriteHeader(r.status)
-	_, _ = w.Write(problem.Body(r.status, r.detail)) // a client that has gone needs no reply
+	body := missBodies[r]
+	if body == nil {
+		body = problem.Body(r.status, r.detail)
+	}
+	_, _ = w.Write(body) // a client that has gone needs no reply
 }
 
 // An upload is a request's body whose failures are the client's.

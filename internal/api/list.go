@@ -24,7 +24,8 @@ func (a *API) list(w reply, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page, err := a.Store.List(sel, p.query.Get("cursor"), int(limit))
+	from, _ := p.get("cursor")
+	page, err := a.Store.List(sel, from, int(limit))
 	if err != nil {
 		release()
 		return err
@@ -52,7 +53,7 @@ func (a *API) list(w reply, r *http.Request) error {
 func (a *API) purge(w reply, r *http.Request) error {
 	p := parse(r, "prefix", "tag", "all")
 	sel := p.selector()
-	if len(p.query) != 1 || sel == (cache.Selector{}) && p.query.Get("all") != "true" {
+	if all, _ := p.get("all"); p.given != 1 || sel == (cache.Selector{}) && all != "true" {
 		p.reject(errors.New("a purge needs exactly one of prefix=…, tag=… and all=true, and it may not be empty"))
 	}
 	p.unconditional()

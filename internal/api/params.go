@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,36 +20,51 @@ import (
 // header returns a header's lines as one list. The name must be canonical.
 func header(r *http.Request, name string) string { return strings.Join(r.Header[name], ", ") }
 
-// params reads a request's parameters, and keeps the first fault.
+// mostParams is the most query parameters that any route takes.
+const mostParams = 4
+
+// params reads a request's parameters, and keeps the first fault. It is no
+// url.Values, whose allocations would add a microsecond to a PUT with ?ttl=.
 type params struct {
-	request *http.Request
-	query   url.Values
-	err     error
+	request       *http.Request
+	given         int
+	names, values [mostParams]string
+	err           error
 }
 
 // parse refuses any parameter but the allowed ones, so that no typo passes silently.
-func parse(r *http.Request, allowed ...string) params {
-	p := params{request: r}
-	if r.URL.RawQuery == "" {
-		return p
-	}
-	var err error
-	if p.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
-		p.reject(errors.New("the query is not valid; percent-encode its values"))
-	}
-	for name, values := range p.query {
-		switch {
-		case !slices.Contains(allowed, name):
-			takes := "none"
-			if len(allowed) > 0 {
-				takes = strings.Join(allowed, ", ")
-			}
-			p.reject(fmt.Errorf("unknown query parameter %.40q: this request takes %s; write a question mark in a key as %%3F", name, takes))
-		case len(values) > 1:
-			p.reject(fmt.Errorf("%s is given twice; give it once", name))
+func parse(r *http.Request, allowed ...string) (p params) {
+	p.request = r
+	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		if pair == "" {
+			continue
 		}
+		name, value, _ := strings.Cut(pair, "=")
+		name, nameErr := url.QueryUnescape(name)
+		value, valueErr := url.QueryUnescape(value)
+		switch _, twice := p.get(name); {
+		case nameErr != nil || valueErr != nil || strings.Contains(pair, ";"):
+			p.reject(errors.New("the query is not valid; percent-encode its values"))
+		case !slices.Contains(allowed, name):
+			takes := cmp.Or(strings.Join(allowed, ", "), "none")
+			p.reject(fmt.Errorf("unknown query parameter %.40q: this request takes %s; write a question mark in a key as %%3F", name, takes))
+		case twice:
+			p.reject(fmt.Errorf("%s is given twice; give it once", name))
+		default:
+			p.names[p.given], p.values[p.given] = name, value
+			p.given++
+			continue
+		}
+		break
 	}
 	return p
+}
+
+func (p *params) get(name string) (value string, given bool) {
+	if i := slices.Index(p.names[:p.given], name); i >= 0 {
+		return p.values[i], true
+	}
+	return "", false
 }
 
 func (p *params) reject(err error) {
@@ -103,10 +119,11 @@ func (p *params) key(prefix string) string {
 
 // lifetime reads ttl or touch.
 func (p *params) lifetime(name string, otherwise time.Duration) time.Duration {
-	if !p.query.Has(name) {
+	text, given := p.get(name)
+	if !given {
 		return otherwise
 	}
-	d, err := duration.ParseTTL(p.query.Get(name))
+	d, err := duration.ParseTTL(text)
 	if err != nil {
 		p.reject(fmt.Errorf("%s: %w", name, err))
 	}
@@ -114,10 +131,11 @@ func (p *params) lifetime(name string, otherwise time.Duration) time.Duration {
 }
 
 func (p *params) integer(name string, least, most, otherwise int64) int64 {
-	if !p.query.Has(name) {
+	text, given := p.get(name)
+	if !given {
 		return otherwise
 	}
-	n, err := strconv.ParseInt(p.query.Get(name), 10, 64)
+	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < least || n > most {
 		p.reject(fmt.Errorf("%s must be a whole number from %d to %d", name, least, most))
 	}
@@ -130,11 +148,11 @@ func (p *params) read() loader.Request {
 	if req.Trace.Parent = header(p.request, "Traceparent"); req.Trace.Parent != "" {
 		req.Trace.State = header(p.request, "Tracestate")
 	}
-	switch {
-	case !p.query.Has("load"):
-	case p.query.Get("load") == "never":
+	switch load, given := p.get("load"); {
+	case !given:
+	case load == "never":
 		req.Mode = loader.Never
-	case p.query.Get("load") == "always":
+	case load == "always":
 		req.Mode = loader.Always
 	default:
 		p.reject(errors.New("load must be never or always, or left out"))
@@ -143,9 +161,11 @@ func (p *params) read() loader.Request {
 }
 
 func (p *params) selector() cache.Selector {
-	tags, err := cache.ParseTags(p.query.Get("tag"), "")
-	if p.reject(err); tags == "" && p.query.Has("tag") {
+	prefix, _ := p.get("prefix")
+	list, given := p.get("tag")
+	tags, err := cache.ParseTags(list, "")
+	if p.reject(err); tags == "" && given {
 		p.reject(errors.New("tag is empty; name one or more, as in tag=a,b"))
 	}
-	return cache.Selector{Prefix: p.query.Get("prefix"), Tags: tags}
+	return cache.Selector{Prefix: prefix, Tags: tags}
 }

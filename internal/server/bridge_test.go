@@ -96,11 +96,19 @@ func replies(tb testing.TB, addr, raw string) (seen []string) {
 	c := dial(tb, addr, raw)
 	defer c.Close()
 	_ = c.CloseWrite()
-	method, _, _ := strings.Cut(raw, " ")
-	for in := bufio.NewReader(c); ; {
-		resp, err := http.ReadResponse(in, &http.Request{Method: method})
+	var asked *http.Request // a reply to HEAD is read differently
+	for in, sent := bufio.NewReader(c), bufio.NewReader(strings.NewReader(raw)); ; {
+		if asked == nil {
+			if asked, _ = http.ReadRequest(sent); asked != nil {
+				_ = asked.Body.Close()
+			}
+		}
+		resp, err := http.ReadResponse(in, asked)
 		if err != nil {
 			return seen
+		}
+		if resp.StatusCode != http.StatusContinue {
+			asked = nil
 		}
 		body, err := io.ReadAll(resp.Body)
 		_ = resp.Body.Close()
@@ -135,6 +143,7 @@ var rawRequests = map[string]string{
 	"no content":       "DELETE /empty" + host + "\r\nGET /" + host + "\r\n",
 	"pipelined bodies": "GET /send" + host + "\r\nGET /send/long" + host + "\r\nGET /" + host + "\r\nGET /stream" + host + "\r\nGET /stream/long" + host + "\r\nGET /send/long" + host + "\r\n",
 	"head":             "HEAD /send/long" + host + "\r\nHEAD /stream/long" + host + "\r\nHEAD /send" + host + "\r\nHEAD /" + host + "\r\n",
+	"head, later":      "GET /" + host + "\r\nHEAD /" + host + "\r\nGET /" + host + "\r\n",
 	"HTTP/1.0":         "GET /stream/long HTTP/1.0\r\n\r\n",
 	"close":            "GET /stream" + host + "Connection: close\r\n\r\nGET /" + host + "\r\n",
 }

@@ -65,6 +65,7 @@ func newConn(s *Server, accepted net.Conn, at *endpoint) *conn {
 func (c *conn) run(serve func()) {
 	resume, finish := iter.Pull(func(yield func(struct{}) bool) {
 		c.await = yield
+		growStack(0)
 		serve()
 	})
 	c.readErr = c.raw.Read(func(fd uintptr) (done bool) {
@@ -77,6 +78,15 @@ func (c *conn) run(serve func()) {
 		linger(c.Conn, lingerQuiet)
 	}
 	_ = c.Conn.Close() // there is nothing to do about a failure
+}
+
+// growStack takes a new goroutine's stack to the size that a request needs while
+// it is still shallow, and cheap to move.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [5 << 10]byte
+	return frame[i]
 }
 
 // handshake starts TLS.

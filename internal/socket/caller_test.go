@@ -52,7 +52,7 @@ func TestWhatCameBeforeTheRequestIsNoReply(t *testing.T) {
 	} {
 		client, peer := connect(t)
 		must(t, misbehave(peer))
-		must(t, Raw(client).Read(func(fd uintptr) bool { // until it has arrived
+		must(t, client.(*caller).raw.Read(func(fd uintptr) bool { // until it has arrived
 			_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
 			return err == nil
 		}))
