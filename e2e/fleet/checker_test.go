@@ -39,7 +39,9 @@ func keyName(key int) string { return fmt.Sprintf("%s/%02d", []string{"put", "lo
 // check runs traffic before, during and after a fault, and expects no read to be out of date.
 func check(t *testing.T, url, victimsURL string, fault func(*checker)) {
 	c := &checker{t: t}
-	env := harness.Env{"LOADER_URL": "load/=" + harness.NewLoader(t, c.serveLatest).URL + "/{key}"}
+	// Each purge by prefix scans a table that grows with the memory. Under the race detector on a busy machine,
+	// a large one takes longer than the lease, and no near copy would ever be used.
+	env := harness.Env{"MAX_MEMORY": "32MiB", "LOADER_URL": "load/=" + harness.NewLoader(t, c.serveLatest).URL + "/{key}"}
 	c.instances = []instance{join(t, url, env), join(t, url, env), join(t, victimsURL, env)}
 	c.victim = c.instances[2]
 

@@ -25,7 +25,10 @@ func cutReplicas(primary server) {
 }
 
 func awaitPromotion(t *testing.T, replica server) {
-	harness.Eventually(t, "the replica's promotion", func() bool { return replica.Info("role") == "master" })
+	harness.Eventually(t, "the replica's promotion", func() bool {
+		role, err := replica.Try("ROLE") // a Sentinel closes the connections of the replica that it promotes
+		return err == nil && strings.Contains(role.String(), "master")
+	})
 }
 
 // A sentinelSet is a primary, its replica, and a Sentinel that has a password of its own.
