@@ -30,6 +30,7 @@ const (
 	loadCost       = 20 * kib
 	tlsCost        = 20 * kib // more, for a connection in either direction
 	fleetCost      = 3 * mib  // the Valkey client, and the calls under way
+	margin         = mib      // for when all of them are used up at once; kept if the entries can spare it
 )
 
 // Shares divide MaxMemory, in bytes.
@@ -68,7 +69,9 @@ func (c *Config) shareMemory() error {
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written
 		m.Cache.Memory -= 2 * persist.MarksMemory(max(m.Cache.MaxEntries(), 0))
 	}
-	if m.Cache.Memory < max(value+value/4, mib) || value > largestValue {
+	least := max(value+value/4, mib)
+	m.Cache.Memory -= min(margin, max(m.Cache.Memory-least, 0))
+	if m.Cache.Memory < least || value > largestValue {
 		return fmt.Errorf("NEXCACHED_MAX_VALUE of %s (at most 1GiB) does not fit in NEXCACHED_MAX_MEMORY of %s beside "+
 			"NEXCACHED_MAX_CONNECTIONS of %d and NEXCACHED_LOADER_CONCURRENCY of %d: raise the memory, or lower one of the others",
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)
