@@ -75,6 +75,10 @@ func (x *exchange) run(ctx *fasthttp.RequestCtx) (began time.Time) {
 		}
 	}()
 	x.request.body, x.conn.stream.head.ended = body{}, true
+	if x.conn.stream.head.refused { // the bytes that were wiped for it may be the body's
+		x.conn.refuseHead(ctx)
+		return began
+	}
 	if x.request.load(&ctx.Request, &x.conn.stream) != nil {
 		x.conn.refuse(ctx, http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25")
 		return began

@@ -17,9 +17,12 @@ import (
 	"github.com/rs/zerolog"
 )
 
+// headMemory is the least that the settings give.
+const headMemory = 768 << 10
+
 func start(tb testing.TB, opts Options, handler http.HandlerFunc) string {
 	tb.Helper()
-	opts.ConnContext, opts.Log, opts.LargeBody, opts.HeadMemory = context.Background, zerolog.Nop(), 1<<20, 1<<20
+	opts.ConnContext, opts.Log, opts.LargeBody, opts.HeadMemory = context.Background, zerolog.Nop(), 1<<20, headMemory
 	ln, err := Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
@@ -131,6 +134,7 @@ var rawRequests = map[string]string{
 	"no body":          "PUT /" + host + "\r\nPUT /" + host + "Content-Length: 0\r\n\r\n",
 	"body on a GET":    "GET /" + host + "Content-Length: 2\r\n\r\nhiGET /next" + host + "\r\n",
 	"chunks":           "PUT /" + host + "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n2;x\r\nbc\r\n0\r\nT: 1\r\n\r\nGET /" + host + "\r\n",
+	"bodies of lines":  strings.Repeat("PUT /"+host+"Content-Length: 15000\r\n\r\n"+strings.Repeat("\n", 15000), 3),
 	"short body":       "PUT /" + host + "Content-Length: 1000\r\n\r\n0123456789",
 	"short chunks":     "PUT /" + host + "Transfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n",
 	"bad chunks":       "PUT /" + host + "Transfer-Encoding: chunked\r\n\r\nzz\r\n",

@@ -18,6 +18,8 @@ import (
 const (
 	lightHead  = 6 << 10
 	lineWeight = 160
+	// heaviestHead caps the weight of bytes that only may be a head, such as a body of line ends.
+	heaviestHead = 2*maxHeaders + lineWeight*maxHeaders/len("a:\r\n")
 )
 
 var errHeadMemory = errors.New("requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers")
@@ -42,7 +44,8 @@ type head struct {
 
 func (h *head) taken() int64 { return int64(max(h.weight-lightHead, 0)) }
 
-// admit weighs what was read, before it is parsed.
+// admit weighs what was read, before it is parsed. If the head's end was split or
+// pipelined, it goes unseen, and the body's first read is weighed too.
 func (h *head) admit(text []byte) bool {
 	if h.lastRead, h.heaviest = text, 0; h.ended {
 		return true
@@ -72,6 +75,7 @@ func (h *head) begin() {
 
 // add waits briefly for room.
 func (h *head) add(weight int) bool {
+	weight = min(weight, heaviestHead-h.weight)
 	need := int64(h.weight+weight-lightHead) - h.taken()
 	if !h.refused && need > 0 && !h.memory.TryAcquire(need) {
 		ctx, cancel := context.WithTimeout(context.Background(), transit.Patience)

@@ -16,10 +16,12 @@ import (
 func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	status, detail := http.StatusBadRequest, "the request is not valid HTTP/1.1, or it broke off; check its first line (a space in a key is %20), Host and Content-Length"
 	c := connOf(ctx.Conn())
+	defer c.exchange.shedHead(ctx)
 	if c.stream.head.refused {
-		s.refusals.Add(1)
-		status, detail = http.StatusServiceUnavailable, errHeadMemory.Error()
-	} else if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+		c.refuseHead(ctx)
+		return
+	}
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
 		status = http.StatusRequestHeaderFieldsTooLarge
 		detail = fmt.Sprintf("the request line and headers are over 16 KiB (%d bytes); send fewer or shorter ones", maxHeaders)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -27,7 +29,11 @@ func (s *Server) refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 		detail = fmt.Sprintf("the request made no progress for %s; send it again", s.opts.StallTimeout)
 	}
 	c.refuse(ctx, status, detail)
-	c.exchange.shedHead(ctx)
+}
+
+func (c *conn) refuseHead(ctx *fasthttp.RequestCtx) {
+	c.server.refusals.Add(1)
+	c.refuse(ctx, http.StatusServiceUnavailable, errHeadMemory.Error())
 }
 
 // refuse makes a problem the connection's last reply.
