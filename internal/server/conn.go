@@ -223,11 +223,8 @@ func (c *conn) writeAll(fd uintptr) bool {
 	return !errors.Is(c.writeErr, socket.ErrWouldBlock)
 }
 
-// Close ends the conn's use; run closes its socket.
-func (c *conn) Close() error {
-	c.stream.head.release()
-	return c.uncork()
-}
+// Close leaves the socket to run.
+func (*conn) Close() error { return nil }
 
 const (
 	lingerQuiet = time.Second

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"errors"
 	"net"
 	"sync"
 )
@@ -49,3 +50,6 @@ func (s *stream) Write(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
+
+// Close first sends what is held, because closing TLS forbids any wait for the socket.
+func (s *stream) Close() error { return errors.Join(s.under.uncork(), s.Conn.Close()) }
