@@ -271,6 +271,21 @@ func TestFrozenCacheRefusesWrites(t *testing.T) {
 }
 
 // FuzzTags checks that any accepted tags are within the limits and survive the
+
+// The last dump may have copied entries that the purge had yet to reach.
+func TestPurgeThatAFreezeOvertakesIsNotAcknowledged(t *testing.T) {
+	for _, sel := range []Selector{{Prefix: "k"}, {Tags: "t"}} {
+		c := newCache(t, Limits{Memory: mib})
+		c.Resume(func(string) { c.frozen = true }) // as Freeze does between two slices
+		if err := c.Restore(entry("k", 1, "t")); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := c.Purge(sel); !errors.Is(err, ErrFrozen) {
+			t.Errorf("a purge of %+v ended with %v", sel, err)
+		}
+	}
+}
+
 // cache and their own header.
 func FuzzTags(f *testing.F) {
 	f.Add("a, b,,a", "c  d")

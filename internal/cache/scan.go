@@ -45,13 +45,16 @@ func (c *Cache) Purge(sel Selector) (purged int, err error) {
 		}
 		if sel.Tags != "" {
 			c.purgeTagged(sel, purge)
-			return nil
+		} else {
+			c.scan(context.Background(), func(at link, rec record) {
+				if rec.coveredBy(sel) {
+					purge(at, rec)
+				}
+			})
 		}
-		c.scan(context.Background(), func(at link, rec record) {
-			if rec.coveredBy(sel) {
-				purge(at, rec)
-			}
-		})
+		if c.frozen { // between two slices, so the last dump may hold what came after
+			return ErrFrozen
+		}
 		return nil
 	})
 	return purged, err
