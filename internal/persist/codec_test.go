@@ -168,6 +168,21 @@ func TestValuesOverTheLimitAreSkipped(t *testing.T) {
 	}
 }
 
+// The relay is drained whenever the window moves, so a narrow one leaves a core idle.
+func TestOnlyAShortDumpIsReadThroughANarrowWindow(t *testing.T) {
+	for entries, want := range map[int]int{10: 0, 10_000: windowSize} {
+		codec, lent := newCodec(1000), -1
+		dump := "[" + strings.Repeat(`{"Key":"k","Value":1},`, entries) + `{"Key":"k","Value":1}]`
+		_, err := codec.Import(strings.NewReader(dump), func(*cache.Entry) error {
+			lent = codec.Budget.Lent()
+			return nil
+		})
+		if err != nil || lent != want {
+			t.Errorf("%d entries borrowed %d bytes, want %d: %v", entries, lent, want, err)
+		}
+	}
+}
+
 type endless string
 
 func (e endless) Read(p []byte) (int, error) {

@@ -60,7 +60,8 @@ func (w *window) slide(within string, from int) error {
 		return err
 	}
 	rest := len(w.buf.B) - from
-	if len(within)+rest >= cap(w.buf.B)/2 {
+	// A short dump stays in the buffer that needs no budget.
+	if from > 0 && cap(w.buf.B) < windowSize || len(within)+rest >= cap(w.buf.B)/2 {
 		if err := w.buf.Grow(max(2*cap(w.buf.B), windowSize)); err != nil {
 			return err
 		}
