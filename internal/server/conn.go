@@ -115,6 +115,9 @@ func (c *conn) enter(state fasthttp.ConnState) {
 	}
 	_ = c.uncork() // a broken connection fails its next read too
 	c.stream.head.release()
+	if state == fasthttp.StateIdle { // once closed, the response is another connection's
+		c.exchange.reply.shed()
+	}
 	c.busy.Store(false)
 	if !c.used.Load() {
 		c.used.Store(true)

@@ -19,6 +19,8 @@ const (
 	copyLimit = writeBuffer - 512
 	// gatherParts is the most parts that go into one system call.
 	gatherParts = 64
+	// lightReply is how much of headers and writes a connection's allowance covers.
+	lightReply = 2 << 10
 )
 
 var errNotSent = errors.New("the body is not being sent")
@@ -30,6 +32,7 @@ type reply struct {
 	ctx     *fasthttp.RequestCtx
 	header  http.Header
 	started bool
+	weight  int
 	source  source
 
 	appendPart func([]byte) bool
@@ -52,10 +55,21 @@ func (r *reply) begin(ctx *fasthttp.RequestCtx) {
 	ctx.Response.Header.DisableNormalizing()
 }
 
+// shed drops the buffers that a heavy reply grew, which would be kept for reuse.
+func (r *reply) shed() {
+	if r.weight > lightReply {
+		r.ctx.Response = fasthttp.Response{}
+	}
+	r.weight = 0
+}
+
 func (r *reply) Header() http.Header { return r.header }
 
 // AddHeader adds a header, with no detour through the map. The value is copied.
-func (r *reply) AddHeader(name, value string) { r.ctx.Response.Header.Add(name, value) }
+func (r *reply) AddHeader(name, value string) {
+	r.weight += len(value)
+	r.ctx.Response.Header.Add(name, value)
+}
 
 func (r *reply) WriteHeader(status int) {
 	if r.started {
@@ -75,6 +89,7 @@ func (r *reply) WriteHeader(status int) {
 
 func (r *reply) Write(p []byte) (int, error) {
 	r.WriteHeader(http.StatusOK)
+	r.weight += len(p)
 	r.ctx.Response.AppendBody(p)
 	return len(p), nil
 }

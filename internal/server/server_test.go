@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,44 @@ func TestTrailersAreLimitedHoweverTheyArrive(t *testing.T) {
 			t.Errorf("%d bytes of trailers got %d; want %d", len(trailers), got, want)
 		}
 		_ = c.Close()
+	}
+}
+
+func TestIdleConnectionsKeepNothingOfALongReply(t *testing.T) {
+	const connections = 64
+	long := strings.Repeat("x", 8<<10)
+	addr := start(t, Options{MaxConnections: connections, StallTimeout: StallTimeout}, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/header":
+			w.Header().Set("Cache-Tag", long)
+		case "/body":
+			_, _ = io.WriteString(w, long)
+		}
+	})
+	var clients []net.Conn
+	for range connections {
+		c := dial(t, addr, "")
+		defer c.Close()
+		clients = append(clients, c)
+	}
+	heapAfter := func(path string) int {
+		for _, c := range clients {
+			for _, path := range []string{path, "/"} { // the second reply shows that the first is done with
+				_, _ = io.WriteString(c, "GET "+path+host+"\r\n")
+				status(t, c)
+			}
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // empties the pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for _, path := range []string{"/header", "/body"} {
+		before := heapAfter("/")
+		if kept := (heapAfter(path) - before) / connections; kept > len(long)/2 {
+			t.Errorf("%s left %d bytes with each connection", path, kept)
+		}
 	}
 }
 
