@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"io"
 
@@ -22,12 +21,8 @@ const (
 
 // reserve takes n from a semaphore, waiting briefly, and returns how to give it back.
 func reserve(from *semaphore.Weighted, n int) (release func(), err error) {
-	if !from.TryAcquire(int64(n)) {
-		ctx, cancel := context.WithTimeout(context.Background(), transit.Patience)
-		defer cancel()
-		if from.Acquire(ctx, int64(n)) != nil {
-			return nil, transit.ErrBusy
-		}
+	if !transit.Acquire(from, int64(n)) {
+		return nil, transit.ErrBusy
 	}
 	return func() { from.Release(int64(n)) }, nil
 }

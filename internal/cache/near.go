@@ -33,7 +33,7 @@ func (c *Cache) Mirror(e *Entry, etag uint64, current func() bool) (it *Item) {
 	}
 	if err != nil {
 		c.evictKey(e.Key, hash)
-	} else if rec := c.record(c.newest); unfilled == nil || c.pinnedBytes <= max(c.room/3, c.limits.MaxValue) {
+	} else if rec := c.record(c.newest); unfilled == nil || c.pinnedBytes <= c.mostPinned() {
 		it = items.Get().(*Item)
 		it.copied = c.read(it, rec, it.copied[:0], Now())
 	}

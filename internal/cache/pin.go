@@ -27,9 +27,11 @@ type pins struct {
 
 var sparePins = sync.Pool{New: func() any { return new(pin) }}
 
-// mayPin caps what slow readers hold, since it can't be evicted.
+// mostPinned caps what slow readers hold, since it can't be evicted.
+func (c *Cache) mostPinned() int { return max(c.room/3, c.limits.MaxValue) }
+
 func (c *Cache) mayPin(rec record) bool {
-	return c.pinnedBytes+rec.size() <= max(c.room/3, c.limits.MaxValue) || c.pinOf[rec.firstLink()] != nil
+	return c.pinnedBytes+rec.size() <= c.mostPinned() || c.pinOf[rec.firstLink()] != nil
 }
 
 func (c *Cache) pin(first arena.Ref, size int) *pin {

@@ -50,8 +50,8 @@ func (c *Cache) add(e *Entry, place placement) error {
 	})
 }
 
-// write stores e, unless allow fails. Both happen under one
-// hold of the lock; only a chained value's bytes are copied after it.
+// write stores e, unless allow fails. Both happen under one hold of the lock; only
+// a chained value's bytes are copied after it.
 func (c *Cache) write(e *Entry, etag uint64, place placement, allow func(at link, now Instant) error) error {
 	var unfilled *pin
 	hash := c.hash(e.Key)

@@ -132,16 +132,14 @@ func (l *Loader) get(req Request) (Result, error) {
 	switch {
 	case err == nil:
 		return l.getStale(req, it, mayLoad)
-	case mayLoad && errors.Is(err, cache.ErrUnreachable):
+	case mayLoad && (errors.Is(err, cache.ErrAbsent) || errors.Is(err, cache.ErrExpired) || errors.Is(err, cache.ErrUnreachable)):
 		return l.load(req, "uri-miss", 0)
-	case !errors.Is(err, cache.ErrAbsent) && !errors.Is(err, cache.ErrExpired):
-		return Result{Detail: "unavailable"}, err
-	case mayLoad:
-		return l.load(req, "uri-miss", 0)
+	case errors.Is(err, cache.ErrAbsent):
+		return Result{Detail: "absent"}, err
 	case errors.Is(err, cache.ErrExpired):
 		return Result{Detail: "expired"}, err
 	}
-	return Result{Detail: "absent"}, err
+	return Result{Detail: "unavailable"}, err
 }
 
 func (l *Loader) getStale(req Request, it *cache.Item, mayLoad bool) (Result, error) {

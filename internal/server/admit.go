@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/valyala/fasthttp"
 	"golang.org/x/sys/unix"
 
 	"github.com/nexcached/nexcached/internal/socket"
@@ -148,16 +147,13 @@ func (s *Server) refuse(n *newcomer) {
 	s.refusing <- struct{}{}
 	go func() {
 		defer func() { <-s.refusing }()
-		var resp fasthttp.Response
-		setProblem(&resp, http.StatusServiceUnavailable, fmt.Sprintf(
-			"all %d connections are busy; retry shortly, or raise NEXCACHED_MAX_CONNECTIONS", s.opts.MaxConnections))
-		resp.SetConnectionClose()
 		stream := n.socket
 		if n.at.tls != nil && n.spoke {
 			stream = tls.Server(n.socket, n.at.tls)
 		}
 		_ = n.socket.SetDeadline(time.Now().Add(patience + 50*time.Millisecond))
-		_, _ = resp.WriteTo(stream) // a client that has gone needs no reply
+		writeProblem(stream, http.StatusServiceUnavailable, fmt.Sprintf(
+			"all %d connections are busy; retry shortly, or raise NEXCACHED_MAX_CONNECTIONS", s.opts.MaxConnections))
 		linger(n.socket, patience)
 		_ = n.socket.Close()
 	}()

@@ -22,7 +22,7 @@ type body struct {
 	from   *fasthttp.Request
 	over   *stream
 	left   int64 // negative for chunks that have not ended
-	wanted bool
+	wanted bool  // it was read during a rehearsal
 }
 
 func (b *body) Read(p []byte) (int, error) {

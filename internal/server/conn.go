@@ -1,12 +1,10 @@
 package server
 
 import (
-	"crypto/tls"
 	"errors"
 	"io"
 	"iter"
 	"net"
-	"net/http"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -89,24 +87,7 @@ func growStack(i int) byte {
 	return frame[i]
 }
 
-// handshake starts TLS.
-func (c *conn) handshake(config *tls.Config) bool {
-	secured := tls.Server(c, config)
-	err := secured.Handshake()
-	if err == nil {
-		c.stream.Conn = secured
-		return true
-	}
-	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
-		var resp fasthttp.Response
-		setProblem(&resp, http.StatusBadRequest, "this port speaks TLS; use https://")
-		resp.SetConnectionClose()
-		_, _ = resp.WriteTo(c)
-		c.unread = true
-	}
-	return false
-}
-
+// enter follows fasthttp from one request to the next.
 func (c *conn) enter(state fasthttp.ConnState) {
 	if state == fasthttp.StateActive {
 		c.busy.Store(true)
@@ -228,21 +209,3 @@ func (c *conn) writeAll(fd uintptr) bool {
 
 // Close leaves the socket to run.
 func (*conn) Close() error { return nil }
-
-const (
-	lingerQuiet = time.Second
-	lingerMost  = 5 * time.Second
-)
-
-// linger reads away what a refused client still sends, until it has been quiet
-// for a while. Closing with bytes unread would reset the connection, and the
-// client would lose the reply that says why.
-func linger(refused net.Conn, quiet time.Duration) {
-	_ = refused.(interface{ CloseWrite() error }).CloseWrite()
-	for end := time.Now().Add(lingerMost); time.Now().Before(end); {
-		_ = refused.SetReadDeadline(time.Now().Add(quiet))
-		if n, _ := io.CopyN(io.Discard, refused, 1<<20); n == 0 {
-			return
-		}
-	}
-}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"net/http"
 
@@ -77,12 +76,7 @@ func (h *head) begin() {
 func (h *head) add(weight int) bool {
 	weight = min(weight, heaviestHead-h.weight)
 	need := int64(h.weight+weight-lightHead) - h.taken()
-	if !h.refused && need > 0 && !h.memory.TryAcquire(need) {
-		ctx, cancel := context.WithTimeout(context.Background(), transit.Patience)
-		defer cancel()
-		h.refused = h.memory.Acquire(ctx, need) != nil
-	}
-	if !h.refused {
+	if h.refused = h.refused || need > 0 && !transit.Acquire(h.memory, need); !h.refused {
 		h.weight += weight
 	}
 	return !h.refused

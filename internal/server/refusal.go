@@ -3,8 +3,11 @@ package server
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -50,4 +53,30 @@ func setProblem(resp *fasthttp.Response, status int, detail string) {
 		resp.Header.Set(name, value)
 	}
 	resp.SetBody(problem.Body(status, detail))
+}
+
+// writeProblem refuses a connection that fasthttp does not serve.
+func writeProblem(to io.Writer, status int, detail string) {
+	var resp fasthttp.Response
+	setProblem(&resp, status, detail)
+	resp.SetConnectionClose()
+	_, _ = resp.WriteTo(to) // a client that has gone needs no reply
+}
+
+const (
+	lingerQuiet = time.Second
+	lingerMost  = 5 * time.Second
+)
+
+// linger reads away what a refused client still sends, until it has been quiet
+// for a while. Closing with bytes unread would reset the connection, and the
+// client would lose the reply that says why.
+func linger(refused net.Conn, quiet time.Duration) {
+	_ = refused.(interface{ CloseWrite() error }).CloseWrite()
+	for end := time.Now().Add(lingerMost); time.Now().Before(end); {
+		_ = refused.SetReadDeadline(time.Now().Add(quiet))
+		if n, _ := io.CopyN(io.Discard, refused, 1<<20); n == 0 {
+			return
+		}
+	}
 }

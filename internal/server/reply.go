@@ -49,9 +49,7 @@ func (r *reply) init(c *conn) {
 
 func (r *reply) begin(ctx *fasthttp.RequestCtx) {
 	r.ctx, r.started = ctx, false
-	if len(r.header) > 0 {
-		clear(r.header)
-	}
+	clear(r.header)
 	ctx.Response.Header.DisableNormalizing()
 }
 

@@ -2,6 +2,8 @@ package server
 
 import (
 	"crypto/tls"
+	"errors"
+	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -26,6 +28,21 @@ func TLSConfig(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error
 			return cert, nil
 		},
 	}, nil
+}
+
+// handshake starts TLS.
+func (c *conn) handshake(config *tls.Config) bool {
+	secured := tls.Server(c, config)
+	err := secured.Handshake()
+	if err == nil {
+		c.stream.Conn = secured
+		return true
+	}
+	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
+		writeProblem(c, http.StatusBadRequest, "this port speaks TLS; use https://")
+		c.unread = true
+	}
+	return false
 }
 
 type keyPair struct {

@@ -4,11 +4,14 @@
 package transit
 
 import (
+	"context"
 	"errors"
 	"math/bits"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nexcached/nexcached/internal/arena"
 )
@@ -18,6 +21,16 @@ const Patience = 2 * time.Second
 
 // ErrBusy says that the budget had no room for Patience.
 var ErrBusy = errors.New("other transfers hold all the memory set aside for them")
+
+// Acquire takes n from a semaphore, unless it has no room for Patience.
+func Acquire(from *semaphore.Weighted, n int64) bool {
+	if from.TryAcquire(n) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	return from.Acquire(ctx, n) == nil
+}
 
 // Budget is a fixed amount of memory, lent as Buffers.
 type Budget struct {
