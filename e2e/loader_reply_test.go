@@ -52,6 +52,7 @@ func TestLifetimeOfALoadedValue(t *testing.T) {
 			"s-maxage":       {[]string{"Cache-Control: max-age=0, s-maxage=7200"}, 2 * time.Hour},
 			"age":            {[]string{"Cache-Control: max-age=3600", "Age: 600"}, 50 * time.Minute},
 			"expires":        {[]string{"Expires: " + httpDate(time.Hour)}, time.Hour},
+			"expires-lower":  {[]string{"Expires: " + strings.ToLower(httpDate(time.Hour))}, time.Hour},
 			"expires-beaten": {[]string{"Expires: 0", "Cache-Control: max-age=3600"}, time.Hour},
 			"vary":           {[]string{"Vary: Accept-Encoding"}, 5 * time.Minute},
 		} {

@@ -90,11 +90,11 @@ func lifetime(h headers, directives cachecontrol.Directives) (life time.Duration
 		if len(lines) == 0 {
 			return 0, false
 		}
-		expires, err := http.ParseTime(string(lines[0]))
+		expires, err := parseDate(lines[0])
 		if err != nil {
 			return 0, true // such as "0": already expired
 		}
-		date, err := http.ParseTime(string(h.Peek("Date")))
+		date, err := parseDate(h.Peek("Date"))
 		if err != nil {
 			date = time.Now()
 		}
@@ -103,3 +103,6 @@ func lifetime(h headers, directives cachecontrol.Directives) (life time.Duration
 	age, _, _ := strings.Cut(h.list("Age"), ",")
 	return life - cachecontrol.Seconds(strings.TrimSpace(age)), true
 }
+
+// parseDate takes either case, as a cache should (RFC 9111, 4.2).
+func parseDate(text []byte) (time.Time, error) { return http.ParseTime(strings.ToUpper(string(text))) }
