@@ -30,7 +30,7 @@ const (
 	loadCost       = 20 * kib
 	tlsCost        = 20 * kib // more, for a connection in either direction
 	fleetCost      = 3 * mib  // the Valkey client, and the calls under way
-	margin         = mib      // for when all of them are used up at once; kept if the entries can spare it
+	margin         = 2 * mib  // for when all are used up and the whole executable is paged in; kept if entries can spare it
 )
 
 // Shares divide MaxMemory, in bytes.
