@@ -125,7 +125,7 @@ func replies(tb testing.TB, addr, raw string) (seen []string) {
 const host = " HTTP/1.1\r\nHost: a\r\n"
 
 var rawRequests = map[string]string{
-	"paths":            "GET /a//b/../c/?x=1&y" + host + "\r\nGET /a%2Fb%2541+%20" + host + "\r\nGET //a#b" + host + "\r\nGET /é" + host + "\r\n",
+	"paths":            "GET /a//b/../c/?x=1&y" + host + "\r\nGET /a%2Fb%2541+%20" + host + "\r\nGET //a#b" + host + "\r\nGET /é" + host + "\r\nGET /[a]" + host + "\r\n",
 	"absolute form":    "GET http://other:1/a%2Fb?q" + host + "\r\n",
 	"bad escape":       "GET /100%" + host + "\r\n",
 	"headers":          "GET /" + host + "x-test: 1\r\nX-TEST:  2, 3 \r\nX-Test:\r\n\r\nGET /" + host + "\r\n",

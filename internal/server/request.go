@@ -28,7 +28,7 @@ func (r *request) load(from *fasthttp.Request, over *stream) error {
 
 	// fasthttp's own Path is cleaned, and so is of no use for keys.
 	if path, query, _ := strings.Cut(r.RequestURI, "?"); strings.HasPrefix(path, "/") && !strings.Contains(path, "%") {
-		r.url = url.URL{Path: path, RawQuery: query}
+		r.url = url.URL{Path: path, RawPath: path, RawQuery: query}
 	} else if parsed, err := url.ParseRequestURI(r.RequestURI); err == nil {
 		r.url = *parsed
 	} else {
