@@ -68,10 +68,12 @@ func filling(size, first, count int) func(*server) error {
 	return func(s *server) error { return s.fill(items(size, first, count)) }
 }
 
-// hits is against the given contenders, or else all that speak HTTP.
+// hits is against the given contenders, or else all that can serve them.
 func hits(size, keys int, contenders ...contender) load {
 	if contenders == nil {
-		contenders = []contender{nexcached, nginx, varnish, webdis}
+		if contenders = []contender{nexcached, nginx, varnish}; size < mib { // Webdis fails a round of larger ones.
+			contenders = append(contenders, webdis)
+		}
 	}
 	return load{setup: setup{size: size}, contenders: contenders, keys: keys, prepare: filling(size, 0, keys), call: get}
 }
