@@ -24,7 +24,7 @@ func TestConformTellsGoodRepliesFromBad(t *testing.T) {
 		{"a miss with no Cache-Status", "GET", "/keys/a", 404, problem, []string{problemType}, false},
 		{"a refusal", "PUT", "/keys/a", 400, problem, []string{problemType}, true},
 		{"a refusal in plain text", "PUT", "/keys/a", 400, "no", []string{"Content-Type: text/plain"}, false},
-		{"a status that is not listed", "GET", "/keys/a", 412, problem, []string{problemType}, false},
+		{"a status that is not listed", "GET", "/keys/a", 409, problem, []string{problemType}, false},
 		{"a count", "DELETE", "/keys?all=true", 200, `{"deleted":1}`, []string{jsonType}, true},
 		{"a count under another name", "DELETE", "/keys?all=true", 200, `{"purged":1}`, []string{jsonType}, false},
 		{"an unknown route refused", "GET", "/other", 404, problem, []string{problemType}, true},
