@@ -130,6 +130,6 @@ func TestBatchGetLoadsMissesSideBySide(t *testing.T) {
 		loader.WantCalls(5)
 
 		loader.Serve(echoPath)
-		wantText(t, in.Post("/batch/get?load=always", keysBody("cached")).Want(200).Body, `"/cached"`)
+		harness.WantText(t, in.Post("/batch/get?load=always", keysBody("cached")).Want(200).Body, `"/cached"`)
 	})
 }

@@ -54,7 +54,7 @@ func TestWrongMethodOrPath(t *testing.T) {
 		{"POST", "/healthz", []string{"GET"}},
 	} {
 		allow := strings.Join(in.Do(c.method, c.target, "").WantProblem(405).Header.Values("Allow"), ",")
-		wantText(t, allow, c.allowed...)
+		harness.WantText(t, allow, c.allowed...)
 		wantNoText(t, allow, c.method)
 	}
 	for _, target := range []string{"/key/k", "/keysk", "/stats/", "/batch"} {

@@ -117,7 +117,7 @@ func TestToken(t *testing.T) {
 	stranger.Get("/readyz").Want(200)
 	for _, target := range []string{"/keys/k", "/keys", "/dump", "/stats", "/metrics", "/openapi.yaml", "/", "/keys/healthz"} {
 		offers := stranger.Get(target).WantProblem(401).Header.Values("WWW-Authenticate")
-		wantText(t, strings.Join(offers, ","), "Basic")
+		harness.WantText(t, strings.Join(offers, ","), "Basic")
 	}
 	stranger.Post("/batch/get", keysBody("k")).WantProblem(401)
 	wantWritesRefused(t, in, stranger, 401)
@@ -136,7 +136,7 @@ func TestToken(t *testing.T) {
 func TestListeningBeyondLoopbackTakesATokenOrConsent(t *testing.T) {
 	t.Parallel()
 	for _, addr := range []string{":0", "0.0.0.0:0", "127.0.0.1:0,0.0.0.0:0"} {
-		wantText(t, harness.New(t, env{"ADDR": addr}).FailStart(), "NEXCACHED_TOKEN", "NEXCACHED_ALLOW_ANONYMOUS")
+		harness.WantText(t, harness.New(t, env{"ADDR": addr}).FailStart(), "NEXCACHED_TOKEN", "NEXCACHED_ALLOW_ANONYMOUS")
 	}
 	for status, settings := range map[int]env{
 		401: {"ADDR": "0.0.0.0:0", "TOKEN": token},
@@ -166,19 +166,19 @@ func TestSecretsComeFromFiles(t *testing.T) {
 
 	in.Env["TOKEN"] = "another-token"
 	said := in.FailStart()
-	wantText(t, said, "NEXCACHED_TOKEN")
+	harness.WantText(t, said, "NEXCACHED_TOKEN")
 	wantNoText(t, said, token, "another-token")
 
 	// An empty file must not pass for "no token", which would leave the cache open.
 	in.Env["TOKEN"] = ""
 	for _, path := range []string{in.Path("absent"), in.WriteFile("empty", "\n")} {
 		in.Env["TOKEN_FILE"] = path
-		wantText(t, in.FailStart(), "NEXCACHED_TOKEN_FILE")
+		harness.WantText(t, in.FailStart(), "NEXCACHED_TOKEN_FILE")
 	}
 
 	fleet := harness.New(t, nil)
 	fleet.Env["VALKEY_URL_FILE"] = fleet.WriteFile("url", "redis://:hunter2@"+refusingAddr(t))
 	said = fleet.FailStart()
-	wantText(t, said, "NEXCACHED_VALKEY_NAMESPACE")
+	harness.WantText(t, said, "NEXCACHED_VALKEY_NAMESPACE")
 	wantNoText(t, said, "hunter2")
 }

@@ -77,15 +77,6 @@ func wantCounts(t *testing.T, reply harness.Reply, expected counts) {
 	want(t, reply.String(), harness.Decode[counts](reply.Want(200)), expected)
 }
 
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in: %.2000s", part, text)
-		}
-	}
-}
-
 func wantNoText(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -1,19 +1,11 @@
 package e2e
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"io/fs"
-	"net"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
@@ -56,7 +48,7 @@ func TestTakenAddressStopsTheStart(t *testing.T) {
 	startWithSocket(t, in)
 	putAll(in, "k")
 	for _, addr := range append(in.Started.Addrs, "unix:"+in.WriteFile("notes", "mine")) {
-		wantText(t, harness.New(t, env{"ADDR": addr}).FailStart(), strings.TrimPrefix(addr, "unix:"))
+		harness.WantText(t, harness.New(t, env{"ADDR": addr}).FailStart(), strings.TrimPrefix(addr, "unix:"))
 	}
 	harness.NewClient(t, in.Started.Addrs[0], nil).Get("/keys/k").WantValue("k")
 	want(t, "the file that is no socket", in.ReadFile("notes"), "mine")
@@ -69,7 +61,7 @@ func TestAdminListenerServesProbesAndMetricsAlone(t *testing.T) {
 	admin := in.Admin()
 	admin.Get("/healthz").Want(200)
 	admin.Get("/readyz").Want(200)
-	wantText(t, admin.Get("/metrics").Want(200).Body, "nexcached_entries 1\n")
+	harness.WantText(t, admin.Get("/metrics").Want(200).Body, "nexcached_entries 1\n")
 
 	admin.Token = token
 	for _, target := range []string{"/keys", "/dump", "/stats", "/openapi.yaml", "/"} {
@@ -101,46 +93,23 @@ func TestHealthcheck(t *testing.T) {
 	wantHealthy(t, env{"ADDR": unready}, false)
 }
 
-// certificate is self-signed, for 127.0.0.1.
-type certificate struct {
-	certPEM, keyPEM string
-	trust           *tls.Config
-}
-
-func newCertificate(t *testing.T) certificate {
+func newWithTLS(t *testing.T, cert harness.Certificate) *harness.Instance {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	harness.Check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	harness.Check(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	harness.Check(t, err)
-
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
-	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certPEM)
-	return certificate{string(certPEM), string(keyPEM), &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
-}
-
-func newWithTLS(t *testing.T, cert certificate) *harness.Instance {
-	t.Helper()
-	in := harness.New(t, nil, harness.TLS(cert.trust))
-	in.Env["TLS_CERT_FILE"], in.Env["TLS_KEY_FILE"] = in.WriteFile("cert.pem", cert.certPEM), in.WriteFile("key.pem", cert.keyPEM)
+	in := harness.New(t, nil, harness.TLS(cert.Trust))
+	in.Env["TLS_CERT_FILE"], in.Env["TLS_KEY_FILE"] = in.WriteFile("cert.pem", cert.CertPEM), in.WriteFile("key.pem", cert.KeyPEM)
 	return in
 }
 
 func TestTLSCoversTheTCPListenersOfAddr(t *testing.T) {
 	t.Parallel()
-	cert := newCertificate(t)
+	cert := harness.NewCertificate(t)
 	in := newWithTLS(t, cert)
 	in.Env["ADMIN_ADDR"] = "127.0.0.1:0"
 	startWithSocket(t, in)
 	tcp := in.Started.Addrs[1]
 
 	large := strings.Repeat(everyByte(), 4096)
-	secure := harness.NewClient(t, tcp, cert.trust)
+	secure := harness.NewClient(t, tcp, cert.Trust)
 	secure.Put("/keys/k", large).Want(201)
 	secure.Get("/keys/k").WantValue(large)
 	secure.Get("/keys/k", "Host: other.example").Want(403)
@@ -154,24 +123,24 @@ func TestTLSCoversTheTCPListenersOfAddr(t *testing.T) {
 
 func TestCertificateIsRereadWhenItChanges(t *testing.T) {
 	t.Parallel()
-	old, renewed := newCertificate(t), newCertificate(t)
+	old, renewed := harness.NewCertificate(t), harness.NewCertificate(t)
 	in := newWithTLS(t, old)
 	in.Start()
-	serves := func(cert certificate) bool {
-		client := harness.NewClient(t, in.Started.Addrs[0], cert.trust)
+	serves := func(cert harness.Certificate) bool {
+		client := harness.NewClient(t, in.Started.Addrs[0], cert.Trust)
 		_, err := client.Try("GET", "/healthz", nil, "Connection: close")
 		return err == nil
 	}
 	open := in.Dial()
 
-	in.WriteFile("cert.pem", renewed.certPEM)
+	in.WriteFile("cert.pem", renewed.CertPEM)
 	want(t, "the old pair serves while only half of the new one is written", serves(old), true)
-	in.WriteFile("key.pem", renewed.keyPEM)
+	in.WriteFile("key.pem", renewed.KeyPEM)
 	harness.Eventually(t, "the new certificate", func() bool { return serves(renewed) })
 	want(t, "the old certificate serves", serves(old), false)
 	open.Begin("GET", "/healthz").Reply().Want(200)
 
 	in.Stop()
-	in.WriteFile("key.pem", old.keyPEM)
-	wantText(t, in.FailStart(), "TLS_")
+	in.WriteFile("key.pem", old.KeyPEM)
+	harness.WantText(t, in.FailStart(), "TLS_")
 }

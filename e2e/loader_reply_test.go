@@ -95,7 +95,7 @@ func TestUnstorableReplyIsReturnedAndDropsTheOldCopy(t *testing.T) {
 			putAll(in, key)
 			loader.Serve(harness.Respond(200, "new", headers...))
 			status := in.Get("/keys/" + key + "?load=always").WantValue("new").Header.Get("Cache-Status")
-			wantText(t, status, "fwd-status=200; detail=")
+			harness.WantText(t, status, "fwd-status=200; detail=")
 			wantNoText(t, status, "; stored")
 			in.Get("/keys/" + key + "?load=never").Want(404)
 		}
@@ -124,7 +124,7 @@ func TestNotFoundDropsTheOldCopyAndIsNotRemembered(t *testing.T) {
 			loader.Serve(harness.Respond(status, "their page"))
 			in.Get("/keys/k?load=always").WantProblem(404)
 			reply := in.Get("/keys/k").WantProblem(404)
-			wantText(t, reply.Header.Get("Cache-Status"), "fwd=uri-miss; fwd-status="+strconv.Itoa(status))
+			harness.WantText(t, reply.Header.Get("Cache-Status"), "fwd=uri-miss; fwd-status="+strconv.Itoa(status))
 			wantNoText(t, reply.Body, "their page")
 		}
 		loader.WantCalls(4)
@@ -221,7 +221,7 @@ func TestFailedLoadIs502AndStoresNothing(t *testing.T) {
 			if !regexp.MustCompile(c.cause).MatchString(reply.Body) {
 				t.Errorf("%v, want a cause that matches %s", reply, c.cause)
 			}
-			wantText(t, reply.Header.Get("Cache-Status"), "fwd=uri-miss")
+			harness.WantText(t, reply.Header.Get("Cache-Status"), "fwd=uri-miss")
 			wantNoText(t, reply.Body+fmt.Sprint(reply.Header), "their", "127.0.0.1")
 		}
 		wantKeys(t, in, "")

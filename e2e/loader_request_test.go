@@ -129,7 +129,7 @@ func TestLoadParameter(t *testing.T) {
 
 		loader.Serve(harness.Respond(200, "v2"))
 		secondsLeft(t, in.Get("/keys/k").WantValue("v1"))
-		wantText(t, in.Get("/keys/k?load=always").WantValue("v2").Header.Get("Cache-Status"), "fwd=", "fwd-status=200; stored")
+		harness.WantText(t, in.Get("/keys/k?load=always").WantValue("v2").Header.Get("Cache-Status"), "fwd=", "fwd-status=200; stored")
 		in.Get("/keys/k").WantValue("v2")
 		loader.WantCalls(2)
 

@@ -27,7 +27,7 @@ func startStale(t *testing.T, b backend, settings env, cacheControl string, keys
 
 func wantStale(t *testing.T, reply harness.Reply) {
 	t.Helper()
-	wantText(t, reply.WantValue("old").Header.Get("Cache-Status"), "ttl=-")
+	harness.WantText(t, reply.WantValue("old").Header.Get("Cache-Status"), "ttl=-")
 }
 
 const longLived = "Cache-Control: max-age=3600"

@@ -146,7 +146,7 @@ func TestOtherWritesLeaveALoadAlone(t *testing.T) {
 		late := startMisses(t, in, "/keys/k", 1)[0]
 		call.Answer("v", "Cache-Tag: k")
 
-		wantText(t, (<-early).WantValue("v").Header.Get("Cache-Status"), "; stored")
+		harness.WantText(t, (<-early).WantValue("v").Header.Get("Cache-Status"), "; stored")
 		(<-late).WantValue("v")
 		in.Get("/keys/k?load=never").WantValue("v")
 		loader.WantCalls(1)

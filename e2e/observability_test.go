@@ -121,7 +121,7 @@ func TestStatsAndMetricsCountWhatHappened(t *testing.T) {
 		{"load_errors_total", stats.LoadErrors, 1},
 	} {
 		want(t, c.metric+" in /stats", c.stat, c.wanted)
-		wantText(t, metrics, "# HELP nexcached_"+c.metric+" ", fmt.Sprintf("\nnexcached_%s %d\n", c.metric, c.wanted))
+		harness.WantText(t, metrics, "# HELP nexcached_"+c.metric+" ", fmt.Sprintf("\nnexcached_%s %d\n", c.metric, c.wanted))
 	}
 }
 
@@ -131,5 +131,5 @@ func TestSpecAndStatusPageAreServed(t *testing.T) {
 	harness.Check(t, err)
 	in := harness.Start(t, nil)
 	in.Get("/openapi.yaml").WantValue(string(spec))
-	wantText(t, in.Get("/").Want(200).Body, "nexcached")
+	harness.WantText(t, in.Get("/").Want(200).Body, "nexcached")
 }

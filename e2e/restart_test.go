@@ -107,9 +107,9 @@ func TestCcacheHitsAfterARestart(t *testing.T) {
 			ccache, cc, "-c", "answer.c", "-o", name+".o")
 		return command(t, in, "", "env", dir, ccache, "--print-stats")
 	}
-	wantText(t, build("first"), "\ncache_miss\t1\n", "\nremote_storage_error\t0\n")
+	harness.WantText(t, build("first"), "\ncache_miss\t1\n", "\nremote_storage_error\t0\n")
 	in.Restart()
-	wantText(t, build("second"), "\ncache_miss\t0\n", "\nremote_storage_error\t0\n")
+	harness.WantText(t, build("second"), "\ncache_miss\t0\n", "\nremote_storage_error\t0\n")
 	want(t, "the second object file is the first", in.ReadFile("second.o") == in.ReadFile("first.o"), true)
 	if in.Stats().Hits == 0 {
 		t.Error("ccache read nothing from the restarted instance")

@@ -61,7 +61,7 @@ func TestBadSettingStopsTheStartWithOneLine(t *testing.T) {
 			in := harness.New(t, c.with)
 			in.Env[c.name] = c.value
 			said := in.FailStart()
-			wantText(t, said, "NEXCACHED_"+c.name)
+			harness.WantText(t, said, "NEXCACHED_"+c.name)
 			wantNoText(t, said, "hunter2")
 			if strings.Count(said, "\n") != 1 || !regexp.MustCompile(c.hint).MatchString(said) {
 				t.Errorf("for %q it said %q, want one line that matches %s", c.value, said, c.hint)
@@ -128,13 +128,13 @@ func TestWhiteSpaceAroundASettingIsDropped(t *testing.T) {
 func TestUnknownNameGetsAWarning(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, env{"TOKNE": "hunter2"})
-	wantText(t, in.Log(), `"warn"`, "NEXCACHED_TOKNE")
+	harness.WantText(t, in.Log(), `"warn"`, "NEXCACHED_TOKNE")
 	wantNoText(t, in.Log(), "hunter2")
 }
 
 func TestNamespaceWithNoValkeyGetsAWarning(t *testing.T) {
 	t.Parallel()
-	wantText(t, harness.Start(t, env{"VALKEY_NAMESPACE": "shop"}).Log(), `"warn"`, "NEXCACHED_VALKEY_URL")
+	harness.WantText(t, harness.Start(t, env{"VALKEY_NAMESPACE": "shop"}).Log(), `"warn"`, "NEXCACHED_VALKEY_URL")
 }
 
 func TestServiceLinksAndBareNamesAreIgnored(t *testing.T) {
@@ -154,7 +154,7 @@ func TestHelpGivesEverySettingWithItsDefault(t *testing.T) {
 	t.Parallel()
 	help, status := harness.New(t, env{"TOKEN": "hunter2", "TTL": "bad"}).Run("--help")
 	want(t, "exit status", status, 0)
-	wantText(t, help, "healthcheck", "--version", "_FILE")
+	harness.WantText(t, help, "healthcheck", "--version", "_FILE")
 	wantNoText(t, help, "hunter2")
 	sections := regexp.MustCompile(`(?m)^\s*NEXCACHED_`).Split(help, -1)
 	for name, value := range defaults {
@@ -170,7 +170,7 @@ func TestVersionAndUnknownArguments(t *testing.T) {
 	in := harness.New(t, nil)
 	said, status := in.Run("--version")
 	want(t, "exit status", status, 0)
-	wantText(t, said, harness.Version)
+	harness.WantText(t, said, harness.Version)
 	for _, argument := range []string{"--port=1", "serve"} {
 		if said, status := in.Run(argument); status <= 0 || said == "" {
 			t.Errorf("%s: exit status %d and %q, want a failure that says why", argument, status, said)

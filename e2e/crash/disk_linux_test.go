@@ -32,7 +32,7 @@ func TestADiskThatIsFull(t *testing.T) {
 		}
 	}
 	testFailingDisk(t, in, "no space left", fill, func() {
-		wantText(t, in.FailStart(), "no space left")
+		harness.WantText(t, in.FailStart(), "no space left")
 		harness.Check(t, os.Remove(filler))
 	})
 }

@@ -42,7 +42,7 @@ func testFailingDisk(t *testing.T, in *harness.Instance, cause string, fail, men
 	if status := in.Wait(); status != 1 {
 		t.Errorf("exit status %d with no dump written, want 1", status)
 	}
-	wantText(t, in.Log(), "nexcached: could not write the dump")
+	harness.WantText(t, in.Log(), "nexcached: could not write the dump")
 
 	mend()
 	if in.ReadFile(volumeDump) != good {
@@ -71,7 +71,7 @@ func TestDumpsResumeInANewFolder(t *testing.T) {
 	harness.Eventually(t, "a failure", func() bool { return in.Stats().Dump.Error != "" })
 	harness.Check(t, os.Mkdir(in.Path("volume"), 0o700))
 	harness.Eventually(t, "a good dump", func() bool { return in.Stats().Dump.Error == "" })
-	wantText(t, harness.New(t, harness.Env{"DUMP_PATH": in.Path(volumeDump)}).FailStart(), "another instance")
+	harness.WantText(t, harness.New(t, harness.Env{"DUMP_PATH": in.Path(volumeDump)}).FailStart(), "another instance")
 	crash(in)
 	wantKeys(t, cached(t, in), "a")
 }

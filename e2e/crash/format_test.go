@@ -129,7 +129,7 @@ func TestABadFileIsMovedAside(t *testing.T) {
 			if len(aside) != 1 {
 				t.Fatalf("moved aside: %q, want one file", aside)
 			}
-			if wantText(t, in.Log(), c.cause, aside[0]); strings.Contains(in.Log(), "secret") {
+			if harness.WantText(t, in.Log(), c.cause, aside[0]); strings.Contains(in.Log(), "secret") {
 				t.Error("the log quotes a key or a value")
 			}
 

@@ -111,12 +111,3 @@ func wantFiles(t *testing.T, dir string, suffixes ...string) {
 		t.Errorf("the files are %s with %q, want %q", dumpName, got, suffixes)
 	}
 }
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in %.1000s", part, text)
-		}
-	}
-}

@@ -95,7 +95,7 @@ func TestNothingReturnsAfterTheMachineWentDown(t *testing.T) {
 	in.Kill()
 	reboot(t, in)
 	in.Start()
-	wantText(t, in.Log(), "uncleanly")
+	harness.WantText(t, in.Log(), "uncleanly")
 	wantKeys(t, cached(t, in))
 	crash(in)
 	wantKeys(t, cached(t, in))

@@ -69,7 +69,7 @@ func TestAStalledUploadAndAHungLoadDoNotCostTheDump(t *testing.T) {
 	in.Dial().Begin(http.MethodGet, "/keys/hung")
 	loader.Next()
 	in.Stop()
-	wantText(t, in.Log(), "drain timed out")
+	harness.WantText(t, in.Log(), "drain timed out")
 	wantKeys(t, parse(t, in.ReadFile(dumpName)), "kept")
 }
 
@@ -126,8 +126,8 @@ func TestOneInstanceHoldsAPath(t *testing.T) {
 	put(holder, "a")
 	save(holder)
 	second := harness.New(t, harness.Env{"DUMP_PATH": holder.Path(dumpName)})
-	wantText(t, second.FailStart(), "NEXCACHED_DUMP_PATH", "another instance")
-	wantText(t, second.FailStart(), "another instance") // the first try left the lock alone
+	harness.WantText(t, second.FailStart(), "NEXCACHED_DUMP_PATH", "another instance")
+	harness.WantText(t, second.FailStart(), "another instance") // the first try left the lock alone
 	holder.Kill()
 	second.Start()
 	wantKeys(t, cached(t, second), "a")
@@ -138,7 +138,7 @@ func TestAnUnwritablePlaceStopsTheStart(t *testing.T) {
 	for _, path := range []string{"absent/dump.json", "file/dump.json", "."} {
 		in := harness.New(t, harness.Env{"DUMP_PATH": path})
 		in.WriteFile("file", "")
-		wantText(t, in.FailStart(), "NEXCACHED_DUMP_PATH")
+		harness.WantText(t, in.FailStart(), "NEXCACHED_DUMP_PATH")
 	}
 }
 

@@ -57,6 +57,6 @@ func TestPostWritesTheFileNow(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, nil)
 	put(in, "a", "b")
-	wantText(t, in.Post("/dump", "").Want(http.StatusOK).Body, `{"entries":2}`)
+	harness.WantText(t, in.Post("/dump", "").Want(http.StatusOK).Body, `{"entries":2}`)
 	wantEntries(t, parse(t, in.ReadFile(dumpName)), cached(t, in), time.Second)
 }

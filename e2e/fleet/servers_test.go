@@ -1,19 +1,12 @@
 package fleet
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
@@ -37,20 +30,9 @@ func asUser(url string) string {
 
 // startTLS starts a server that speaks only TLS and demands a certificate. One file holds that of both sides, and its key.
 func startTLS(t *testing.T, program string, config ...string) (v server, file string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	harness.Check(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	harness.Check(t, err)
-	template := &x509.Certificate{
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "fleet"
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	harness.Check(t, err)
+	cert := harness.NewCertificate(t)
 	file = filepath.Join(t.TempDir(), "tls.pem")
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})...)
-	harness.Check(t, os.WriteFile(file, text, 0o600))
+	harness.Check(t, os.WriteFile(file, []byte(cert.CertPEM+cert.KeyPEM), 0o600))
 	return harness.StartValkey(t, program, append(config, "port 0", "tls-port $PORT",
 		"tls-cert-file "+file, "tls-key-file "+file, "tls-ca-cert-file "+file)...), file
 }
