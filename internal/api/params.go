@@ -36,28 +36,29 @@ type params struct {
 func parse(r *http.Request, allowed ...string) (p params) {
 	p.request = r
 	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
-		if pair == "" {
-			continue
+		if pair != "" && p.err == nil {
+			p.reject(p.add(pair, allowed))
 		}
-		name, value, _ := strings.Cut(pair, "=")
-		name, nameErr := url.QueryUnescape(name)
-		value, valueErr := url.QueryUnescape(value)
-		switch _, twice := p.get(name); {
-		case nameErr != nil || valueErr != nil || strings.Contains(pair, ";"):
-			p.reject(errors.New("the query is not valid; percent-encode its values"))
-		case !slices.Contains(allowed, name):
-			takes := cmp.Or(strings.Join(allowed, ", "), "none")
-			p.reject(fmt.Errorf("unknown query parameter %.40q: this request takes %s; write a question mark in a key as %%3F", name, takes))
-		case twice:
-			p.reject(fmt.Errorf("%s is given twice; give it once", name))
-		default:
-			p.names[p.given], p.values[p.given] = name, value
-			p.given++
-			continue
-		}
-		break
 	}
 	return p
+}
+
+func (p *params) add(pair string, allowed []string) error {
+	name, value, _ := strings.Cut(pair, "=")
+	name, nameErr := url.QueryUnescape(name)
+	value, valueErr := url.QueryUnescape(value)
+	switch _, twice := p.get(name); {
+	case nameErr != nil || valueErr != nil || strings.Contains(pair, ";"):
+		return errors.New("the query is not valid; percent-encode its values")
+	case !slices.Contains(allowed, name):
+		takes := cmp.Or(strings.Join(allowed, ", "), "none")
+		return fmt.Errorf("unknown query parameter %.40q: this request takes %s; write a question mark in a key as %%3F", name, takes)
+	case twice:
+		return fmt.Errorf("%s is given twice; give it once", name)
+	}
+	p.names[p.given], p.values[p.given] = name, value
+	p.given++
+	return nil
 }
 
 func (p *params) get(name string) (value string, given bool) {

@@ -68,11 +68,7 @@ func (c *Cache) Beat(key string) {
 func (c *Cache) Discard(covers func(key string) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for key := range c.tickets {
-		if covers(key) {
-			c.void(key)
-		}
-	}
+	c.voidAll(covers)
 	c.scan(context.Background(), func(at link, rec record) {
 		if covers(rec.key()) {
 			c.remove(at)

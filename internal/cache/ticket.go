@@ -91,13 +91,17 @@ func (c *Cache) Abandon(t *Ticket) {
 
 func (c *Cache) void(key string) { delete(c.tickets, key) }
 
+func (c *Cache) voidAll(covers func(key string) bool) {
+	for key := range c.tickets {
+		if covers(key) {
+			c.void(key)
+		}
+	}
+}
+
 func (c *Cache) beatLoads(sel Selector) {
 	if sel.Tags == "" {
-		for key := range c.tickets {
-			if sel.Covers(key, "") {
-				c.void(key)
-			}
-		}
+		c.voidAll(func(key string) bool { return sel.Covers(key, "") })
 		return
 	}
 	for tag := range sel.Tags.All {

@@ -70,7 +70,7 @@ func (s *Store) fetch(p *partition, key string, touch time.Duration) (*cache.Ite
 	return cache.Hold(&r.Entry, release), nil
 }
 
-// read returns the records of the first keys, at least one, with values up to inline bytes.
+// read returns the records of the first keys, at least one, with values up to maxInline bytes.
 func (s *Store) read(p *partition, touch time.Duration, keys ...string) ([]valkey.ValkeyMessage, error) {
 	var expires int64
 	if touch > 0 {

@@ -31,7 +31,7 @@ type relay struct {
 
 type lot struct {
 	entries []parsed
-	decoded int
+	decoded bool
 }
 
 // parsed is an entry on its way from the parser.
@@ -57,7 +57,7 @@ func (r *relay) start() (stop func()) {
 			for i := 0; i < len(l.entries) && r.err == nil; i++ {
 				r.err = r.visit(&l.entries[i].entry, l.entries[i].invalid)
 			}
-			l.entries, l.decoded = l.entries[:0], 0
+			l.entries, l.decoded = l.entries[:0], false
 			r.spare <- l
 			r.passed.Done()
 		}
@@ -88,8 +88,13 @@ func (r *relay) drain() error {
 }
 
 func (r *relay) decode(l *lot) {
-	for calendar := cache.NewCalendar(); l.decoded < len(l.entries); l.decoded++ {
-		p := &l.entries[l.decoded]
+	if l.decoded {
+		return
+	}
+	l.decoded = true
+	calendar := cache.NewCalendar()
+	for i := range l.entries {
+		p := &l.entries[i]
 		p.compact()
 		if err := p.decode(&p.entry, calendar, r.TTL); err != nil {
 			p.invalid = fmt.Errorf("entries[%d]: %w", p.index, faultAt(p.end, err))

@@ -32,7 +32,7 @@ type Estimator struct {
 	rarity  uint // one key in 1<<rarity is sampled
 	nodes   []node
 	unused  []uint16
-	buckets [maxKeys]uint16 // a Go map would double the cost of a read
+	buckets [maxKeys]uint16 // cheaper to read than a Go map
 	weights [zones]int64
 
 	// Misses are scaled up and set against all reads, not the sampled ones, so
