@@ -46,7 +46,7 @@ func plainHeader(e *entry.Entry, etag uint64) header {
 
 // content lays out an entry in dst.
 func (h header) content(dst []byte, a *entry.Attributes, chain slab.Chain, tail []byte) lru.Content {
-	if a.NotFound() {
+	if !a.IsValue() {
 		h.flags |= isNotFound
 	}
 	if h.flags&isCompressed != 0 {

@@ -16,6 +16,10 @@ type Read struct {
 	Touch time.Duration
 	// Again marks a second look by the same request, which no figure counts.
 	Again bool
+	// Consistent has a fleet ask Valkey, whatever its near copy holds.
+	Consistent bool
+	// Local has a fleet fail with entry.ErrRemote where it would ask Valkey.
+	Local bool
 }
 
 // Get returns key's entry, which may be stale or a remembered 404, and makes it

@@ -27,6 +27,7 @@ const (
 	idStatus
 	idLifetime
 	idDate
+	idDated
 )
 
 // From idCommonType on, an id alone stands for one of commonTypes.
@@ -56,7 +57,8 @@ func (a *Attributes) Append(dst []byte) []byte {
 	dst = appendNumber(dst, idStaleIfError, int64(a.StaleIfError))
 	dst = appendNumber(dst, idStatus, int64(a.Origin.Status))
 	dst = appendNumber(dst, idLifetime, int64(a.Origin.Lifetime))
-	return appendNumber(dst, idDate, a.Origin.Date)
+	dst = appendNumber(dst, idDate, a.Origin.Date)
+	return appendNumber(dst, idDated, a.Origin.Dated)
 }
 
 func appendText(dst []byte, id byte, text string) []byte {
@@ -133,5 +135,7 @@ func (a *Attributes) setNumber(id int, n int64) {
 		a.Origin.Lifetime = time.Duration(n)
 	case idDate:
 		a.Origin.Date = n
+	case idDated:
+		a.Origin.Dated = n
 	}
 }

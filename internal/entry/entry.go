@@ -60,7 +60,7 @@ type Attributes struct {
 // Origin is what a loaded entry keeps of the reply that brought it. It is zero in
 // an entry that a client wrote.
 type Origin struct {
-	// Status is zero for 200. An entry with 404 or 410 is the memory of that answer.
+	// Status is zero for 200. An entry that is no value is the memory of that answer.
 	Status  int
 	Headers Headers
 	// ETag and LastModified are the origin's validators, as it sent them.
@@ -69,6 +69,15 @@ type Origin struct {
 	Lifetime time.Duration
 	// Date is when the origin made the reply, in Unix seconds. Age counts from it.
 	Date int64
+	// Dated is the reply's own Date header, by the origin's clock, or zero if it had none.
+	Dated int64
+}
+
+// IsValue reports whether the entry is a value, and not the memory of another answer
+// of the origin, such as a 404 or a 301.
+func (a *Attributes) IsValue() bool {
+	status := a.Origin.Status
+	return status == 0 || status == http.StatusNonAuthoritativeInfo || status == http.StatusNoContent
 }
 
 // NotFound reports whether the entry is a remembered 404 or 410.
@@ -80,7 +89,7 @@ func (a *Attributes) NotFound() bool {
 func (a *Attributes) Revalidatable() bool { return a.Origin.ETag != "" || a.Origin.LastModified != "" }
 
 // Present reports whether the entry is a value within its lifetime.
-func (m *Meta) Present(now clock.Instant) bool { return now < m.Expires && !m.NotFound() }
+func (m *Meta) Present(now clock.Instant) bool { return now < m.Expires && m.IsValue() }
 
 // Deadline is when the entry is of no more use, even stale or for a revalidation.
 func (m *Meta) Deadline() clock.Instant {

@@ -18,5 +18,6 @@ var (
 	ErrFrozen      = errors.New("the cache is shutting down")
 	ErrCursor      = errors.New("the cursor is not from this run of the cache")
 	ErrUnreachable = errors.New("the fleet's Valkey is out of reach or refused the request")
+	ErrRemote      = errors.New("only the fleet's Valkey can answer")
 	ErrOversized   = errors.New("the fleet's value is over this instance's NEXCACHED_MAX_VALUE")
 )

@@ -36,7 +36,7 @@ func (r *record) release() {
 // appendEntry adds an entry to a script's arguments, as entryAt in save.lua reads them.
 func (p *partition) appendEntry(args []string, m *entry.Meta, etag uint64, value []byte) []string {
 	found := "1"
-	if m.NotFound() {
+	if !m.IsValue() {
 		found = "0"
 	}
 	return append(args, m.Key, number(p.serverTime(m.Expires)), number(m.Deadline()-m.Expires), found,

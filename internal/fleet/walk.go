@@ -110,7 +110,7 @@ func (s *Store) Walk(ctx context.Context, yield func(*cache.Item) error) error {
 		}
 		it := cache.Hold(&r.Entry, r.release)
 		defer it.Close()
-		if it.NotFound() {
+		if !it.IsValue() {
 			return nil
 		}
 		return yield(it)
