@@ -13,6 +13,7 @@ import (
 	"github.com/kelseyhightower/envconfig"
 
 	"github.com/nexcached/nexcached/internal/origin"
+	"github.com/nexcached/nexcached/internal/secret"
 )
 
 const prefix = "NEXCACHED_"
@@ -66,6 +67,7 @@ type Config struct {
 	// Complete works these out. Loaders are ordered by falling length of prefix.
 	Loaders []origin.Loader `ignored:"true"`
 	Memory  Shares          `ignored:"true"`
+	Secrets secret.Watcher  `ignored:"true"`
 	// Room returns the room for entries at another MaxMemory, or zero if that would not start.
 	Room func(maxMemory int) int `ignored:"true"`
 }
@@ -118,11 +120,18 @@ func (c *Config) Complete() error {
 }
 
 func (c *Config) readSecrets() (err error) {
-	if c.Token, err = (secret{prefix + "TOKEN", c.Token, c.TokenFile}).line(); err != nil {
+	if c.Token, err = readLine(secret.Setting{Name: prefix + "TOKEN", Text: c.Token, File: c.TokenFile}); err != nil {
 		return err
 	}
-	c.ValkeyURL, err = secret{prefix + "VALKEY_URL", c.ValkeyURL, c.ValkeyURLFile}.line()
+	c.ValkeyURL, err = readLine(secret.Setting{Name: prefix + "VALKEY_URL", Text: c.ValkeyURL, File: c.ValkeyURLFile})
 	return err
+}
+
+func readLine(setting secret.Setting) (string, error) {
+	if err := setting.Read(); err != nil {
+		return "", err
+	}
+	return setting.Line()
 }
 
 func (c *Config) check() error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nexcached/nexcached/internal/origin"
+	"github.com/nexcached/nexcached/internal/secret"
 )
 
 // Routes are the loaders of LOADER_URL, each with only its Prefix and URL.
@@ -160,22 +161,21 @@ func (s *loaderSettings) fill(l *origin.Loader) (err error) {
 	l.TTL, l.NegativeTTL = time.Duration(s.TTL), time.Duration(s.NegativeTTL)
 	l.StaleWhileRevalidate, l.StaleIfError = time.Duration(s.StaleWhileRevalidate), time.Duration(s.StaleIfError)
 
-	if l.Authorization, err = (secret{l.SettingPrefix() + "AUTHORIZATION", s.Authorization, s.AuthorizationFile}).line(); err != nil {
+	if l.Authorization, err = readLine(secret.Setting{Name: l.SettingPrefix() + "AUTHORIZATION", Text: s.Authorization, File: s.AuthorizationFile}); err != nil {
 		return err
 	}
-	headers := secret{l.SettingPrefix() + "HEADERS", s.Headers, s.HeadersFile}
-	if !headers.given() {
+	headers := secret.Setting{Name: l.SettingPrefix() + "HEADERS", Text: s.Headers, File: s.HeadersFile}
+	if !headers.Given() {
 		return nil
 	}
-	text, err := headers.text()
-	if err != nil {
+	if err := headers.Read(); err != nil {
 		return err
 	}
-	if l.Headers, err = origin.ParseHeaders(text); err != nil {
-		return fmt.Errorf("%s: %w", headers.source(), err)
+	if l.Headers, err = origin.ParseHeaders(headers.Text); err != nil {
+		return fmt.Errorf("%s: %w", headers.Source(), err)
 	}
 	if l.Authorization != "" && slices.ContainsFunc(l.Headers, func(f origin.Field) bool { return f.Name == "Authorization" }) {
-		return fmt.Errorf("%s and %sAUTHORIZATION both give an Authorization header; keep one", headers.source(), l.SettingPrefix())
+		return fmt.Errorf("%s and %sAUTHORIZATION both give an Authorization header; keep one", headers.Source(), l.SettingPrefix())
 	}
 	return nil
 }
