@@ -12,8 +12,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/nexcached/nexcached/internal/config"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/server"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const (
@@ -67,7 +67,7 @@ func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
 }
 
 func (in *instance) restore(ctx context.Context) error {
-	pool := transit.NewPool(in.cfg.Memory.Restore, in.longestBody(), in.heap, in.cache)
+	pool := memory.NewPool(in.cfg.Memory.Restore, in.longestBody(), in.cache)
 	defer pool.Close()
 	return in.dump.Restore(ctx, in.dumpReader(pool))
 }

@@ -18,22 +18,22 @@ import (
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/stats"
-	"github.com/nexcached/nexcached/internal/transit"
 	"github.com/nexcached/nexcached/internal/usage"
 )
 
 // An instance is the parts, wired.
 type instance struct {
-	cfg     *config.Config
-	log     zerolog.Logger
-	tls     *tls.Config
-	cache   *cache.Cache
-	heap    *memory.Heap
-	transit *transit.Pool
-	dump    *persist.File // nil if there is none
-	fleet   *fleet.Store  // nil outside fleet mode
-	api     *api.API
-	server  *server.Server
+	cfg      *config.Config
+	log      zerolog.Logger
+	tls      *tls.Config
+	cache    *cache.Cache
+	heap     *memory.Heap
+	requests *memory.Class
+	transit  *memory.Pool
+	dump     *persist.File // nil if there is none
+	fleet    *fleet.Store  // nil outside fleet mode
+	api      *api.API
+	server   *server.Server
 }
 
 // A store is the cache, or the fleet around it.
@@ -56,8 +56,9 @@ func (in *instance) wire() (err error) {
 		return fmt.Errorf("NEXCACHED_MAX_MEMORY: %w", err)
 	}
 	in.heap = memory.NewHeap(cfg.Memory.Runtime, cfg.Memory.Heap, lender{in.cache, func() { in.transit.TrimToUse() }})
-	in.cache.UseHeap(in.heap)
-	in.transit = transit.NewPool(cfg.Memory.Transit, in.longestBody(), in.heap, lender{in.cache, in.heap.Trim})
+	in.transit = memory.NewPool(cfg.Memory.Transit, in.longestBody(), lender{in.cache, in.heap.Trim})
+	in.requests = in.transit.Class(in.heap, int(cfg.MaxMemory), memory.Urgent)
+	in.cache.UseMemory(in.requests)
 	if cfg.DumpPath != "" {
 		if in.dump, err = persist.Open(cfg.DumpPath, in.cache, in.log); err != nil {
 			return fmt.Errorf("NEXCACHED_DUMP_PATH: %w; use a writable file of this instance's own, or off", err)
@@ -70,7 +71,7 @@ func (in *instance) wire() (err error) {
 	in.server = in.newServer(int(cfg.MaxConnections))
 	in.api = in.newAPI(store, stats.New(stats.Sources{
 		Version: version, MaxMemory: int(cfg.MaxMemory), Room: cfg.Room, Loaders: cfg.Loaders,
-		Cache: in.cache, Transit: in.transit, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: tracker,
+		Cache: in.cache, Transit: in.transit.Used, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: tracker,
 	}))
 	return nil
 }
@@ -97,7 +98,7 @@ func (in *instance) openStore() (_ store, err error) {
 	}
 	in.fleet, err = fleet.Open(in.cache, fleet.Options{
 		URL: cfg.ValkeyURL, Namespace: cfg.ValkeyNamespace, MaxValue: int(cfg.MaxValue),
-		Budget: in.transit.Budget(in.bodies(6)), Heap: in.heap, Log: in.log,
+		Memory: in.bodies(4), Log: in.log,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("NEXCACHED_VALKEY_URL: %w", err)
@@ -109,41 +110,39 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 	cfg := in.cfg
 	maxValue, ttl := int(cfg.MaxValue), time.Duration(cfg.TTL)
 	reads := readthrough.New(store, readthrough.Options{
-		Loaders: in.loaders(), MaxValue: maxValue, Heap: in.heap, Log: in.log, Observe: meter.Load,
+		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.requests, Log: in.log, Observe: meter.Load,
 	})
 	return api.New(api.Options{
 		Store: store, Reads: reads, Imports: in.dumpReader(in.transit), Dump: in.dump, Meter: meter, Log: in.log,
 		Token: cfg.Token, AllowedHosts: cfg.AllowedHosts, MaxValue: maxValue, TTL: ttl,
-		Uploads: in.transit.Budget(in.bodies(6)), Walks: in.quota(8), Scrapes: in.heap.Quota(2 * api.ScrapeCost),
+		Uploads: in.bodies(6), Walks: in.quota(8), Scrapes: in.transit.Class(in.heap, 2*api.ScrapeCost, memory.Bulk),
 		Batches: &batch.Runner{
 			Store: store, Reads: reads, MaxValue: maxValue, TTL: ttl,
-			Bodies: in.transit.Budget(in.bodies(8)), Running: in.quota(16), Waiting: in.quota(16),
+			Bodies: in.bodies(8), Running: in.quota(16), Waiting: in.quota(16),
 		},
 	})
 }
 
 func (in *instance) loaders() (loaders []readthrough.Loader) {
 	for i := range in.cfg.Loaders {
-		limits := in.bodies(3 * len(in.cfg.Loaders))
-		limits.Patient = true
-		settings, bodies := &in.cfg.Loaders[i], in.transit.Budget(limits)
-		client := origin.NewClient(settings, int(in.cfg.MaxValue), bodies, in.heap)
-		loaders = append(loaders, readthrough.Loader{Settings: settings, Origin: client, Bodies: bodies})
+		settings, class := &in.cfg.Loaders[i], in.bodies(3*len(in.cfg.Loaders))
+		client := origin.NewClient(settings, int(in.cfg.MaxValue), class)
+		loaders = append(loaders, readthrough.Loader{Settings: settings, Origin: client, Memory: class})
 	}
 	return loaders
 }
 
 func (in *instance) newServer(connections int) *server.Server {
 	return server.New(server.Options{
-		MaxConnections: connections, StallTimeout: server.StallTimeout, Memory: in.heap,
+		MaxConnections: connections, StallTimeout: server.StallTimeout, Memory: in.requests,
 		HeadMemory: in.share(64), ConnContext: api.ConnContext, Log: in.log, LoggedHeader: "Cache-Status",
 	})
 }
 
 // dumpReader evicts nothing, even for its own buffer.
-func (in *instance) dumpReader(pool *transit.Pool) persist.Reader {
-	limits := transit.Limits{Total: in.longestBody() + in.share(16), Priority: memory.Spare}
-	return persist.Reader{MaxValue: int(in.cfg.MaxValue), TTL: time.Duration(in.cfg.TTL), Budget: pool.Budget(limits), Heap: in.heap}
+func (in *instance) dumpReader(pool *memory.Pool) persist.Reader {
+	class := pool.Class(in.heap, in.longestBody()+in.share(16), memory.Spare)
+	return persist.Reader{MaxValue: int(in.cfg.MaxValue), TTL: time.Duration(in.cfg.TTL), Memory: class, Heap: in.requests}
 }
 
 func (in *instance) longestBody() int { return persist.LongestEntry(int(in.cfg.MaxValue)) }
@@ -151,10 +150,12 @@ func (in *instance) longestBody() int { return persist.LongestEntry(int(in.cfg.M
 // share caps one kind of traffic at a part of the room for entries, which it borrows from.
 func (in *instance) share(parts int) int { return max(in.cfg.Memory.Cache.Room()/parts, 1<<20) }
 
-func (in *instance) quota(parts int) *memory.Quota { return in.heap.Quota(in.share(parts)) }
+func (in *instance) quota(parts int) *memory.Class {
+	return in.transit.Class(in.heap, in.share(parts), memory.Bulk)
+}
 
 // bodies is a share that holds the longest value, and short bodies beside it.
-func (in *instance) bodies(parts int) transit.Limits {
+func (in *instance) bodies(parts int) *memory.Class {
 	longest := int(in.cfg.MaxValue)
-	return transit.Limits{Total: max(in.share(parts), longest+longest/16+128<<10), Priority: memory.Bulk}
+	return in.transit.Class(in.heap, max(in.share(parts), longest+longest/16+128<<10), memory.Bulk)
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/stats"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // Store is what writes and walks need of the cache, or of the fleet; reads go through
@@ -55,9 +54,9 @@ type Options struct {
 	MaxValue     int
 	TTL          time.Duration
 
-	Uploads *transit.Budget
+	Uploads *memory.Class
 	// Walks bounds what listings and dump streams hold together, and Scrapes what /metrics does.
-	Walks, Scrapes *memory.Quota
+	Walks, Scrapes *memory.Class
 }
 
 // API holds the handlers.

@@ -13,7 +13,6 @@ import (
 	"github.com/nexcached/nexcached/internal/problem"
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/server"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // A refusal is an error that already has its status and its words.
@@ -61,7 +60,6 @@ var statuses = []knownError{
 	{entry.ErrUnreachable, http.StatusServiceUnavailable, "retry shortly, and see the instance's log for the cause"},
 	{entry.ErrOversized, http.StatusServiceUnavailable, "give all instances the same"},
 	{server.ErrOverloaded, http.StatusServiceUnavailable, "retry shortly, or raise NEXCACHED_MAX_CONNECTIONS"},
-	{entry.ErrBusy, http.StatusServiceUnavailable, moreMemory},
 	{entry.ErrFull, http.StatusServiceUnavailable, moreMemory},
 	{memory.ErrBusy, http.StatusServiceUnavailable, moreMemory},
 }
@@ -96,7 +94,7 @@ func (a *API) explain(err error) refusal {
 			return known.refusal(err)
 		}
 	}
-	if errors.Is(err, transit.ErrTooLarge) {
+	if errors.Is(err, memory.ErrTooLarge) {
 		return refusal{http.StatusRequestEntityTooLarge,
 			fmt.Sprintf("the body is over the limit of %d bytes; send less, or raise NEXCACHED_MAX_VALUE", a.MaxValue)}
 	}

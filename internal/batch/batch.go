@@ -12,7 +12,6 @@ import (
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/readthrough"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // What one element of a batch holds on the heap, in bytes.
@@ -34,10 +33,10 @@ type Runner struct {
 	MaxValue int           // bounds a batch's JSON
 	TTL      time.Duration // for an entry that names no lifetime
 
-	Bodies *transit.Budget
+	Bodies *memory.Class
 	// A batch reserves its memory from Running. While it waits for a load it moves to
 	// Waiting, so that a slow origin keeps no other batch out.
-	Running, Waiting *memory.Quota
+	Running, Waiting *memory.Class
 }
 
 // Body is a request's JSON.
@@ -48,8 +47,8 @@ type Body struct {
 
 // input is a Body that has been read, and the memory for its elements.
 type input struct {
-	*transit.Buffer
-	quota *memory.Quota
+	*memory.Buffer
+	quota *memory.Class
 	cost  int
 }
 

@@ -57,7 +57,7 @@ type Cache struct {
 	maxEntries int
 	room       int
 	run        uint32 // tells this cache's cursors from another's
-	heap       *memory.Heap
+	memory     *memory.Class
 
 	mu        sync.Mutex
 	lru       *lru.LRU
@@ -115,9 +115,9 @@ func New(opts Options) (*Cache, error) {
 	return c, nil
 }
 
-// UseHeap names the account for what the cache keeps on the Go heap. It must be
+// UseMemory names the class for what the cache keeps on the Go heap. It must be
 // called before the cache is used; the account in turn borrows from the cache.
-func (c *Cache) UseHeap(heap *memory.Heap) { c.heap = heap }
+func (c *Cache) UseMemory(class *memory.Class) { c.memory = class }
 
 // Close frees the cache's memory. Nothing may use the cache or its Items after.
 func (c *Cache) Close() {
@@ -154,12 +154,12 @@ func (c *Cache) locked(op func(now clock.Instant) error) error {
 	return op(clock.Now())
 }
 
-// retryWhileBusy runs op under the lock, and again for a while if it fails with entry.ErrBusy.
+// retryWhileBusy runs op under the lock, and again for a while if it fails with memory.ErrBusy.
 func (c *Cache) retryWhileBusy(ctx context.Context, op func(now clock.Instant) error) error {
 	const step = 5 * time.Millisecond
 	for waited := time.Duration(0); ; waited += step {
 		err := c.locked(op)
-		if err == nil || !errors.Is(err, entry.ErrBusy) || waited >= memory.Patience {
+		if err == nil || !errors.Is(err, memory.ErrBusy) || waited >= memory.Patience {
 			return err
 		}
 		select {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 const mib = 1 << 20
@@ -144,7 +145,7 @@ func TestReadersPinValuesUpToACap(t *testing.T) {
 		if !bytes.Equal(valueOf(reading), sample("a", mib, "").Value) {
 			t.Fatal("an evicted value changed under its reader")
 		}
-		if _, err := c.Get(ctx, "e", Read{}); !errors.Is(err, entry.ErrBusy) {
+		if _, err := c.Get(ctx, "e", Read{}); !errors.Is(err, memory.ErrBusy) {
 			t.Fatalf("a read past the cap: %v", err)
 		}
 		time.AfterFunc(time.Second, func() { _ = reading.Close() })

@@ -6,6 +6,7 @@ import (
 	"github.com/nexcached/nexcached/internal/compress"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/slab"
 )
 
@@ -172,7 +173,7 @@ func (p *compressor) spill(chain slab.Chain) (slab.Chain, error) {
 	c.mu.Lock()
 	if !c.mayEvictFor(pages * slab.PageSize) {
 		c.mu.Unlock()
-		return chain, entry.ErrBusy
+		return chain, memory.ErrBusy
 	}
 	c.makeRoom(pages * slab.PageSize)
 	if chain.Pages > 0 {

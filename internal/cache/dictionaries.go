@@ -79,7 +79,7 @@ func (c *Cache) dropIfUnused(held *heldDictionary) {
 	}
 	c.dictionaries.byID[held.id] = nil
 	c.dictionaries.byAge = slices.DeleteFunc(c.dictionaries.byAge, func(other *heldDictionary) bool { return other == held })
-	c.heap.Release(compress.DictionaryMemory)
+	c.memory.Release(compress.DictionaryMemory)
 }
 
 // compressedHeader returns the header of a value in this form, if its dictionary is held.
@@ -114,13 +114,13 @@ func (c *Cache) UseDictionaries(list []*compress.Dictionary) (done func(), err e
 		return nil, errors.New("compression is off")
 	}
 	cost := len(list) * compress.DictionaryMemory
-	if cost > c.room/4 || !c.heap.Reserve(cost) {
+	if cost > c.room/4 || !c.memory.TryReserve(cost) {
 		return nil, entry.ErrFull
 	}
 	var ids []dictionaryID
 	err = c.locked(func(clock.Instant) error {
 		if len(c.dictionaries.byAge)+len(list) > mostDictionaries {
-			c.heap.Release(cost)
+			c.memory.Release(cost)
 			return entry.ErrFull
 		}
 		for _, d := range list {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // A Guard keeps slow work from undoing a write. Loads, leases, fills of a near copy
@@ -86,8 +87,8 @@ func (c *Cache) open(g *Guard) {
 
 // GuardAll opens a guard for all keys. It must be released.
 func (c *Cache) GuardAll() (*Guard, error) {
-	if !c.heap.Reserve(changesMemory) {
-		return nil, entry.ErrBusy
+	if !c.memory.TryReserve(changesMemory) {
+		return nil, memory.ErrBusy
 	}
 	g := &Guard{Began: clock.Now(), changed: new(changes)}
 	c.mu.Lock()
@@ -108,7 +109,7 @@ func (c *Cache) release(g *Guard) {
 	switch newest := c.guards.byKey[g.Key]; {
 	case g.changed != nil:
 		c.guards.allKeys = slices.DeleteFunc(c.guards.allKeys, func(other *Guard) bool { return other == g })
-		c.heap.Release(changesMemory)
+		c.memory.Release(changesMemory)
 	case g.invalid: // it has left the list
 	case newest == g && g.older == nil:
 		delete(c.guards.byKey, g.Key)

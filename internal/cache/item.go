@@ -10,6 +10,7 @@ import (
 	"github.com/nexcached/nexcached/internal/compress"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/slab"
 	"github.com/nexcached/nexcached/internal/view"
 )
@@ -135,9 +136,9 @@ func (c *Cache) reserve(it *Item) (*Item, error) {
 	if it.stored.chain.Pages > 0 {
 		size += partsCost
 	}
-	if !c.heap.Reserve(size) {
+	if !c.memory.TryReserve(size) {
 		_ = it.Close()
-		return nil, entry.ErrBusy
+		return nil, memory.ErrBusy
 	}
 	it.reserved = size
 	return it, nil
@@ -249,7 +250,7 @@ func (it *Item) reset() {
 		c.mu.Unlock()
 	}
 	if it.reserved > 0 {
-		it.stored.cache.heap.Release(it.reserved)
+		it.stored.cache.memory.Release(it.reserved)
 	}
 	if it.release != nil {
 		it.release()

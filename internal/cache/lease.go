@@ -9,6 +9,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // A lease is a Guard that a client holds, by its token, while it computes a value.
@@ -56,8 +57,8 @@ func (c *Cache) Lease(ctx context.Context, key string, life time.Duration, wait 
 // tryLease returns, with entry.ErrLeased, a channel that is closed when the other lease ends.
 func (c *Cache) tryLease(key string, life time.Duration) (token string, ended <-chan struct{}, err error) {
 	cost := leaseCost + len(key)
-	if !c.heap.Reserve(cost) {
-		return "", nil, entry.ErrBusy
+	if !c.memory.TryReserve(cost) {
+		return "", nil, memory.ErrBusy
 	}
 	err = c.locked(func(now clock.Instant) error {
 		if c.present(c.lru.Find(key, c.lru.Hash(key)), now) {
@@ -71,7 +72,7 @@ func (c *Cache) tryLease(key string, life time.Duration) (token string, ended <-
 		return nil
 	})
 	if err != nil {
-		c.heap.Release(cost)
+		c.memory.Release(cost)
 	}
 	return token, ended, err
 }
@@ -130,7 +131,7 @@ func (c *Cache) endLease(l *lease) {
 	delete(c.leases.byKey, l.Key)
 	c.leases.byAge.Remove(l.place)
 	c.leases.bytes -= leaseCost + len(l.Key)
-	c.heap.Release(leaseCost + len(l.Key))
+	c.memory.Release(leaseCost + len(l.Key))
 	l.timer.Stop()
 	close(l.ended)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // Read says how to read a key.
@@ -43,7 +44,7 @@ func (c *Cache) GetMany(ctx context.Context, keys []string, yield func(*Item, er
 	c.Prefetch(keys)
 	for _, key := range keys {
 		it, err := c.Get(ctx, key, Read{})
-		if err != nil && errors.Is(err, entry.ErrBusy) {
+		if err != nil && errors.Is(err, memory.ErrBusy) {
 			ctx = impatient
 		}
 		if !yield(it, err) {
@@ -52,17 +53,17 @@ func (c *Cache) GetMany(ctx context.Context, keys []string, yield func(*Item, er
 	}
 }
 
-// impatient ends any wait at once, with entry.ErrBusy.
+// impatient ends any wait at once, with memory.ErrBusy.
 var impatient = func() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	cancel(entry.ErrBusy)
+	cancel(memory.ErrBusy)
 	return ctx
 }()
 
 func (c *Cache) get(key string, hash uint64, how Read, now clock.Instant) (*Item, error) {
 	r := c.lru.Find(key, hash)
 	if r != 0 && !c.mayPin(c.lru.Record(r)) {
-		return nil, entry.ErrBusy
+		return nil, memory.ErrBusy
 	}
 	c.lastRead = now
 	c.restoring = false

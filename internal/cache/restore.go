@@ -8,6 +8,7 @@ import (
 	"github.com/nexcached/nexcached/internal/compress"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // Prefetch makes it faster to look these keys up next, and changes nothing.
@@ -38,7 +39,7 @@ func (c *Cache) Restore(e *entry.Entry, form *compress.Form) error {
 		}
 		return nil
 	})
-	if errors.Is(err, entry.ErrBusy) { // the compressor has made no room in time
+	if errors.Is(err, memory.ErrBusy) { // the compressor has made no room in time
 		return entry.ErrFull
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/slab"
 )
 
@@ -104,12 +105,12 @@ func (c *Cache) admit(w *write, cost int, old lru.Ref) error {
 	usage := c.lru.Usage()
 	if w.place == asNewest {
 		if cost > usage.Room-usage.Lent-usage.Pinned {
-			return entry.ErrBusy
+			return memory.ErrBusy
 		}
 		return nil
 	}
 	if cost > usage.Free() && w.place == asRestored && c.compression.running {
-		return entry.ErrBusy
+		return memory.ErrBusy
 	}
 	if cost > usage.Free() || old == 0 && c.lru.Len() >= c.maxEntries {
 		return entry.ErrFull

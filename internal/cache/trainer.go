@@ -56,7 +56,7 @@ func (p *compressor) train(pace *pacer) {
 	sampleBytes := min(compress.MaxSampleBytes, max(c.room/64, 256<<10))
 	cost := sampleBytes + compress.TrainingMemory(sampleBytes) + 2*compress.DictionaryMemory
 	var reserved bool
-	pace.unlocked(func() { reserved = c.heap.Reserve(cost) })
+	pace.unlocked(func() { reserved = c.memory.TryReserve(cost) })
 	if !reserved {
 		return
 	}
@@ -72,7 +72,7 @@ func (p *compressor) train(pace *pacer) {
 		cost -= compress.DictionaryMemory // stays reserved
 		p.adopt(candidate)
 	}
-	c.heap.Release(cost)
+	c.memory.Release(cost)
 }
 
 // sample copies the start of the values that the compressor will visit next.

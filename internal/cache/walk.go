@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/nexcached/nexcached/internal/clock"
-	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // What a record's bits mean.
@@ -36,7 +36,7 @@ func (c *Cache) Walk(ctx context.Context, yield func(*Item) error) error {
 	err := c.retryWhileBusy(ctx, func(clock.Instant) error {
 		bit := ^c.walking & (c.walking + 1) // the lowest that is free
 		if bit >= checkpointWalkBit {
-			return entry.ErrBusy
+			return memory.ErrBusy
 		}
 		c.walking |= bit
 		walkErr = c.walk(bit, 0, yield)

@@ -14,7 +14,6 @@ var (
 	ErrNotInteger  = errors.New("the key's value is not a decimal integer of 64 bits")
 	ErrOverflow    = errors.New("the count would overflow 64 bits")
 	ErrFull        = errors.New("the cache is full")
-	ErrBusy        = errors.New("slow readers and transfers hold all the memory that they may")
 	ErrFrozen      = errors.New("the cache is shutting down")
 	ErrCursor      = errors.New("the cursor is not from this run of the cache")
 	ErrUnreachable = errors.New("the fleet's Valkey is out of reach or refused the request")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/transit"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/view"
 )
 
@@ -35,7 +35,7 @@ func AsUTF8(r io.Reader) io.Reader {
 
 // ReadBatch reads the body of a batch, of at most limit bytes. Declared is its
 // announced length, or negative.
-func ReadBatch(ctx context.Context, budget *transit.Budget, r io.Reader, declared int64, limit int) (*transit.Buffer, error) {
+func ReadBatch(ctx context.Context, budget *memory.Class, r io.Reader, declared int64, limit int) (*memory.Buffer, error) {
 	body, err := budget.ReadAll(ctx, r, declared, limit)
 	if err != nil || !MayHaveBOM(body.B) {
 		return body, err

@@ -32,16 +32,12 @@ const (
 
 // limits bound the calls under way, in proportion to the memory that they borrow from.
 type limits struct {
-	// Calls of up to a page have a quota of their own, so that large ones don't delay them.
-	shortCalls, largeCalls *memory.Quota
-	quotaSize              int
-	streams                chan struct{} // holds a token for each one under way
+	streams chan struct{} // holds a token for each one under way
 }
 
-func newLimits(heap *memory.Heap, nearBytes int) limits {
+func newLimits(nearBytes int) limits {
 	streams := min(max(nearBytes/16/(2*maxPipelined), 3), maxStreams)
-	size := streams * 2 * maxPipelined
-	return limits{heap.Quota(size), heap.Quota(size), size, make(chan struct{}, streams)}
+	return limits{make(chan struct{}, streams)}
 }
 
 var errNoRoom = fmt.Errorf("%w: it is out of memory, and its maxmemory-policy evicts nothing", entry.ErrUnreachable)
@@ -70,17 +66,14 @@ func length(args []string) (bytes int) {
 // call runs a script whose reply has up to about replyBytes. Once sent, it needs no
 // timeout: if it hangs so does the poll behind it, which then closes the connection.
 func (s *Store) call(ctx context.Context, p *partition, sc script, replyBytes int, args ...string) (reply valkey.ValkeyMessage, err error) {
-	cost, quota := min(callOverhead+2*length(args)+replyBytes, s.quotaSize), s.shortCalls
-	if length(args) > pageBytes+maxInline || replyBytes > pageMemory {
-		quota = s.largeCalls
-	}
+	cost := min(callOverhead+2*length(args)+replyBytes, s.opts.Memory.Size())
 	if p.node.Load() == nil {
 		return reply, entry.ErrUnreachable
 	}
-	if err := quota.Reserve(ctx, cost); err != nil {
+	if err := s.opts.Memory.Reserve(ctx, cost); err != nil {
 		return reply, err
 	}
-	defer quota.Release(cost)
+	defer s.opts.Memory.Release(cost)
 	err = s.attempt(ctx, p, func(client valkey.Client) error {
 		reply, err = sc.Exec(context.Background(), client, p.keys, s.arguments(p, args...)).ToMessage()
 		return err

@@ -26,7 +26,6 @@ import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/memory"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const (
@@ -47,8 +46,7 @@ const (
 type Options struct {
 	URL, Namespace string
 	MaxValue       int
-	Budget         *transit.Budget // for long values on their way from Valkey
-	Heap           *memory.Heap
+	Memory         *memory.Class // for calls, and for long values on their way from Valkey
 	Log            zerolog.Logger
 }
 
@@ -94,7 +92,7 @@ func open(local *cache.Cache, opts Options, timing timing) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
 		opts: opts, server: server, prefix: "nexcached:" + url.QueryEscape(opts.Namespace) + ":", near: local, timing: timing,
-		limits: newLimits(opts.Heap, local.Stats().MaxBytes),
+		limits: newLimits(local.Stats().MaxBytes),
 		sweeps: make(chan sweep, clusterPartitions), stop: stop,
 	}
 	s.sampledLog = opts.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second})

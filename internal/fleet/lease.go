@@ -25,10 +25,10 @@ func (s *Store) Lease(ctx context.Context, key string, life time.Duration, wait 
 	if !wait {
 		return s.tryLease(ctx, key, life)
 	}
-	if !s.opts.Heap.Reserve(waiterMemory + len(key)) {
+	if !s.opts.Memory.TryReserve(waiterMemory + len(key)) {
 		return "", memory.ErrBusy
 	}
-	defer s.opts.Heap.Release(waiterMemory + len(key))
+	defer s.opts.Memory.Release(waiterMemory + len(key))
 	ctx, cancel := context.WithTimeoutCause(ctx, life, entry.ErrLeased)
 	defer cancel()
 

@@ -65,17 +65,17 @@ func (s *Store) connect(ctx context.Context, addr string) (*node, error) {
 
 // dial opens a connection that is closed when ctx ends, if not before, and then calls closed.
 func (s *Store) dial(ctx context.Context, addr string, closed func()) (net.Conn, error) {
-	if !s.opts.Heap.Reserve(connectionMemory) {
+	if !s.opts.Memory.TryReserve(connectionMemory) {
 		return nil, memory.ErrBusy
 	}
 	conn, err := s.dialPlainly(ctx, addr)
 	if err != nil {
-		s.opts.Heap.Release(connectionMemory)
+		s.opts.Memory.Release(connectionMemory)
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	closeOnce := sync.OnceValue(func() error {
-		defer s.opts.Heap.Release(connectionMemory)
+		defer s.opts.Memory.Release(connectionMemory)
 		cancel()
 		closed()
 		return conn.Close()

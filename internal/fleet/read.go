@@ -77,13 +77,13 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 		r.release() // so that a slow client holds none of the transit budget
 		return it, nil
 	}
-	if !s.opts.Heap.Reserve(r.heap) {
+	if !s.opts.Memory.TryReserve(r.heap) {
 		r.release()
 		return nil, memory.ErrBusy
 	}
 	return cache.Hold(&r.Entry, func() {
 		r.release()
-		s.opts.Heap.Release(r.heap)
+		s.opts.Memory.Release(r.heap)
 	}), nil
 }
 
@@ -190,9 +190,7 @@ func (s *Store) reread(ctx context.Context, p *partition, old *record) (*record,
 // download sets r's value to what its key holds now, as far as r's size leaves room.
 func (s *Store) download(ctx context.Context, p *partition, r *record) (err error) {
 	if r.body == nil {
-		if r.body, err = s.opts.Budget.Buffer(r.size); err != nil {
-			return err
-		}
+		r.body = s.opts.Memory.Buffer(r.size)
 		if err := r.body.Grow(ctx, r.size); err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/transit"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/view"
 )
 
@@ -21,8 +21,8 @@ type record struct {
 	etag     uint64
 	revision int64 // changes with every write
 
-	heap int             // the bytes that the reply took
-	body *transit.Buffer // holds a downloaded value
+	heap int            // the bytes that the reply took
+	body *memory.Buffer // holds a downloaded value
 }
 
 func (r *record) whole() bool { return len(r.Value) == r.size }

@@ -16,7 +16,7 @@ import (
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/transit"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 const (
@@ -44,15 +44,13 @@ func openMember(t *testing.T, url string, maxValue int) *member {
 	near, err := cache.New(cache.Options{Memory: 32 << 20, MaxValue: maxValue})
 	harness.Check(t, err)
 	m, began := &member{t: t}, clock.Now()
-	budget := transit.NewPool(16<<20, maxValue, nil, nil).Budget(transit.Limits{Total: 16 << 20})
-	m.Store, err = open(near, Options{URL: url, Namespace: "test", MaxValue: maxValue, Budget: budget, Log: zerolog.New(m)},
+	budget := memory.NewClass(16 << 20)
+	m.Store, err = open(near, Options{URL: url, Namespace: "test", MaxValue: maxValue, Memory: budget, Log: zerolog.New(m)},
 		timing{now: func() clock.Instant { return began.Add(time.Duration(m.elapsed.Load())) }, pollInterval: time.Hour})
 	harness.Check(t, err)
 	t.Cleanup(func() {
 		m.Close()
-		if held := budget.Held(); held > 0 {
-			t.Errorf("%d bytes of transit memory were not released", held)
-		}
+		harness.Eventually(t, "all memory to be released", func() bool { return budget.Held() == 0 })
 	})
 	return m
 }

@@ -41,10 +41,10 @@ func parseCursor(cursor string) (at place, err error) {
 // walk visits the records that sel covers, from a place on, with values of up to inline bytes.
 func (s *Store) walk(ctx context.Context, sel entry.Selector, at place, inline int, visit func(*partition, place, *record) error) error {
 	// Not from the calls' quota, since visit may block for long while a page is held.
-	if !s.opts.Heap.Reserve(pageMemory) {
+	if !s.opts.Memory.TryReserve(pageMemory) {
 		return memory.ErrBusy
 	}
-	defer s.opts.Heap.Release(pageMemory)
+	defer s.opts.Memory.Release(pageMemory)
 	for partitions := *s.partitions.Load(); at.partition < len(partitions); {
 		p := partitions[at.partition]
 		reply, err := s.call(ctx, p, listScript, 0, max(at.key, sel.Prefix), sel.Prefix, string(sel.Tags), number(inline), number(pageBytes))

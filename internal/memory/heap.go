@@ -1,20 +1,13 @@
 package memory
 
 import (
-	"context"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // heapStep is how much the heap borrows at a time.
 const heapStep = 16 * LoanUnit
-
-// retryInterval is how often a Quota asks again for memory that its Heap has refused.
-const retryInterval = 10 * time.Millisecond
 
 // Heap is the account of what connections, requests and loads hold on the Go heap
 // and stacks. A nil Heap grants everything.
@@ -38,12 +31,6 @@ func NewHeap(runtime, own int, lender Lender) *Heap {
 // request, and must not be called under the lender's lock.
 func (h *Heap) Reserve(n int) bool {
 	return h == nil || h.tryReserve(n) || h.borrowUntil(func() bool { return h.tryReserve(n) })
-}
-
-// CanReserve reports whether n bytes could be reserved now, and borrows them if need be.
-func (h *Heap) CanReserve(n int) bool {
-	fits := func() bool { return h.reserved.Load()+int64(n) <= h.granted.Load() }
-	return h == nil || fits() || h.borrowUntil(fits)
 }
 
 func (h *Heap) borrowUntil(enough func() bool) bool {
@@ -93,60 +80,4 @@ func (h *Heap) Trim() {
 func (h *Heap) grant(n int64) {
 	debug.SetMemoryLimit(h.runtime + n)
 	h.granted.Store(n)
-}
-
-// A Quota caps what one kind of work reserves from a Heap, so that it can't displace
-// all entries, or starve other kinds.
-type Quota struct {
-	heap *Heap
-	size int
-	free *semaphore.Weighted
-}
-
-// Quota returns a quota of size bytes.
-func (h *Heap) Quota(size int) *Quota {
-	return &Quota{heap: h, size: size, free: semaphore.NewWeighted(int64(size))}
-}
-
-// Size is the most that can be reserved.
-func (q *Quota) Size() int { return q.size }
-
-// TryReserve counts n bytes if it can do so at once.
-func (q *Quota) TryReserve(n int) bool {
-	if !q.free.TryAcquire(int64(n)) {
-		return false
-	}
-	if !q.heap.Reserve(n) {
-		q.free.Release(int64(n))
-		return false
-	}
-	return true
-}
-
-// Reserve counts n bytes. It waits for Patience, and then fails with ErrBusy.
-func (q *Quota) Reserve(ctx context.Context, n int) error {
-	if q.TryReserve(n) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrBusy)
-	defer cancel()
-	if q.free.Acquire(ctx, int64(n)) != nil {
-		return context.Cause(ctx)
-	}
-	// Memory comes free in too many places for each of them to signal it.
-	for !q.heap.Reserve(n) {
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-			q.free.Release(int64(n))
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
-
-// Release ends the reservation of n bytes.
-func (q *Quota) Release(n int) {
-	q.heap.Release(n)
-	q.free.Release(int64(n))
 }

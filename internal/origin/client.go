@@ -11,7 +11,6 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/nexcached/nexcached/internal/memory"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const maxRedirects = 3
@@ -22,13 +21,13 @@ type Client struct {
 	common   []byte // header lines
 	pool     *pool
 	maxValue int
-	bodies   *transit.Budget
+	bodies   *memory.Class
 }
 
-// NewClient returns a client that reads bodies of up to maxValue bytes into bodies,
-// and reserves all else from heap.
-func NewClient(l *Loader, maxValue int, bodies *transit.Budget, heap *memory.Heap) *Client {
-	return &Client{loader: l, common: commonHeaders(l), pool: newPool(&l.URL.origin, heap), maxValue: maxValue, bodies: bodies}
+// NewClient returns a client that reads bodies of up to maxValue bytes, and
+// takes all its memory from class.
+func NewClient(l *Loader, maxValue int, class *memory.Class) *Client {
+	return &Client{loader: l, common: commonHeaders(l), pool: newPool(&l.URL.origin, class), maxValue: maxValue, bodies: class}
 }
 
 // Check returns ErrKeyEscapes if Fetch would. The key has the loader's prefix.
@@ -153,8 +152,8 @@ func (c *Client) readBody(ctx context.Context, x *exchange, r *Reply) error {
 	x.forgetHeader()
 	// A reply that is not stored keeps its strings for as long as a client reads it.
 	// They are the head, the kept headers, which are no longer, and the tags.
-	heap, held := c.pool.heap, 2*x.size+len(r.Tags)
-	if !heap.Reserve(held) {
+	heap, held := c.pool.heap, memory.Small+2*x.size+len(r.Tags)
+	if !heap.TryReserve(held) {
 		return memory.ErrBusy
 	}
 	buf, err := c.bodies.ReadAll(ctx, x.body, int64(x.length), c.maxValue)
@@ -173,7 +172,7 @@ func (c *Client) readBody(ctx context.Context, x *exchange, r *Reply) error {
 
 func (c *Client) bodyError(ctx context.Context, err error) error {
 	switch {
-	case errors.Is(err, transit.ErrTooLarge):
+	case errors.Is(err, memory.ErrTooLarge):
 		return &Error{Reason: fmt.Sprintf("the loader's reply is too large: NEXCACHED_MAX_VALUE is %d bytes", c.maxValue)}
 	case errors.Is(err, memory.ErrBusy) || errors.Is(err, context.Cause(ctx)): // the time ran out in the wait for memory
 		return memory.ErrBusy

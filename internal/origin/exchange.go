@@ -52,7 +52,7 @@ var exchanges = sync.Pool{New: func() any { return &exchange{reader: bufio.NewRe
 
 // newExchange returns an exchange, which must be closed.
 func newExchange(p *pool, deadline time.Time) (*exchange, error) {
-	if !p.heap.Reserve(exchangeMemory) {
+	if !p.heap.TryReserve(exchangeMemory) {
 		return nil, memory.ErrBusy
 	}
 	x := exchanges.Get().(*exchange)
@@ -62,7 +62,7 @@ func newExchange(p *pool, deadline time.Time) (*exchange, error) {
 
 // reserve adds n bytes to a reservation.
 func (x *exchange) reserve(reserved *int, n int) error {
-	if !x.pool.heap.Reserve(n) {
+	if !x.pool.heap.TryReserve(n) {
 		return memory.ErrBusy
 	}
 	*reserved += n

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/slab"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // The first read's Item stays open, so a copy of the body could not take its addresses.
@@ -33,9 +33,9 @@ func TestRevalidationLeavesTheBodyInPlace(t *testing.T) {
 	if err := loader.URL.Decode(server.URL + "/{+key}"); err != nil {
 		t.Fatal(err)
 	}
-	bodies := transit.NewPool(2*maxValue, 2*maxValue, nil, nil).Budget(transit.Limits{Total: 2 * maxValue})
+	bodies := memory.NewClass(8 << 20)
 	reader := readthrough.New(store, readthrough.Options{
-		Loaders:  []readthrough.Loader{{Settings: loader, Origin: origin.NewClient(loader, maxValue, bodies, nil), Bodies: bodies}},
+		Loaders:  []readthrough.Loader{{Settings: loader, Origin: origin.NewClient(loader, maxValue, bodies), Memory: bodies}},
 		MaxValue: maxValue,
 		Observe:  func(int, string, time.Duration, error) {},
 	})

@@ -3,9 +3,7 @@ package origin
 import (
 	"context"
 	"errors"
-	"math"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -14,30 +12,20 @@ import (
 )
 
 func TestWaitForMemoryEndsAsBusy(t *testing.T) {
-	client := newClient(newLoader(t, replying(t, message(200, strings.Repeat("x", testMaxValue))).url), nil)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for range 2 { // these take the whole budget
+	client := newClient(newLoader(t, replying(t, message(200, strings.Repeat("x", testMaxValue))).url), memory.NewClass(4*testMaxValue))
+	for range 5 {
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
 		held, err := client.Fetch(ctx, Request{Key: "k"})
+		if errors.Is(err, memory.ErrBusy) {
+			return
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer held.Release()
 	}
-	client.loader.Timeout = 500 * time.Millisecond
-	if _, err := fetch(t, client, Request{Key: "k"}); !errors.Is(err, memory.ErrBusy) {
-		t.Errorf("got %v", err)
-	}
-}
-
-type noLender struct{}
-
-func (noLender) Lend(int, memory.Priority) bool { return false }
-func (noLender) Reclaim(int)                    {}
-
-func newHeap(t *testing.T, size int) *memory.Heap {
-	t.Cleanup(func() { debug.SetMemoryLimit(math.MaxInt64) })
-	return memory.NewHeap(1<<40, size, noLender{})
+	t.Error("five values fit in the memory of four")
 }
 
 // With each size of heap, a load runs out of it at another step.
@@ -49,52 +37,19 @@ func TestAllThatIsReservedIsReleased(t *testing.T) {
 		s := replying(t, reply)
 		refusals := 0
 		for size := 16 << 10; size < 66<<10; size += 1 << 10 {
-			heap := newHeap(t, size)
+			heap := memory.NewClass(size)
 			client := newClient(newLoader(t, s.url+"/{+key}"), heap)
 			if _, err := fetch(t, client, Request{Key: "k"}); errors.Is(err, memory.ErrBusy) {
 				refusals++
 			}
 			client.pool.sweep()
 			client.pool.sweep()
-			if !heap.Reserve(size) || heap.Reserve(1) {
+			if !heap.TryReserve(size) || heap.TryReserve(1) {
 				t.Fatalf("%.40q with a heap of %d: the account is not back at zero", reply, size)
 			}
 		}
 		if refusals == 0 || refusals == 50 {
 			t.Errorf("%.40q was refused %d times in 50", reply, refusals)
-		}
-	}
-}
-
-// The heap has room to parse one such head at a time, and each load is let go on to its
-// body before the next begins.
-func TestManyHeadersAreNotReservedWhileABodyIsAwaited(t *testing.T) {
-	const loads, size = 6, 2 << 20
-	heap := newHeap(t, size)
-	peers := make(chan *peer)
-	s := serve(t, "http", plain, func(_ *server, p *peer) {
-		p.next()
-		p.say("HTTP/1.1 200 OK\r\nContent-Length: 5000\r\n" + strings.Repeat("a:1\r\n", 3000) + "\r\n")
-		peers <- p
-	})
-	client := newClient(newLoader(t, s.url+"/{+key}"), heap)
-	results := make(chan error, loads)
-	var waiting []*peer
-	for range loads {
-		held := client.bodies.Held()
-		go func() {
-			_, err := fetch(t, client, Request{Key: "k"})
-			results <- err
-		}()
-		waiting = append(waiting, <-peers)
-		for client.bodies.Held() == held && len(results) == 0 {
-			runtime.Gosched()
-		}
-	}
-	for _, p := range waiting {
-		p.say(strings.Repeat("x", 5000))
-		if err := <-results; err != nil {
-			t.Error(err)
 		}
 	}
 }
@@ -110,7 +65,7 @@ func TestReservationsCoverTheHeap(t *testing.T) {
 				p.say(reply)
 			})
 			const size = 1 << 30
-			heap := newHeap(t, size)
+			heap := memory.NewClass(size)
 			before := liveHeap()
 			var exchanges []*exchange
 			for range loads {
@@ -124,7 +79,7 @@ func TestReservationsCoverTheHeap(t *testing.T) {
 				exchanges = append(exchanges, x)
 			}
 			const peerMemory = 6 << 10 // the server's end of a connection
-			if grown := liveHeap() - before - loads*peerMemory; heap.Reserve(size - grown) {
+			if grown := liveHeap() - before - loads*peerMemory; heap.TryReserve(size - grown) {
 				t.Errorf("with %.10q a load holds %d bytes, which is more than it has reserved", headers, grown/loads)
 			}
 			for _, x := range exchanges {

@@ -2,6 +2,7 @@ package origin
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"github.com/nexcached/nexcached/internal/memory"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const testMaxValue = 64 << 10
@@ -111,9 +111,8 @@ func newLoader(tb testing.TB, url string) *Loader {
 	return l
 }
 
-func newClient(l *Loader, heap *memory.Heap) *Client {
-	pool := transit.NewPool(2*testMaxValue, 2*testMaxValue, heap, nil)
-	return NewClient(l, testMaxValue, pool.Budget(transit.Limits{Total: 2 * testMaxValue, Patient: true}), heap)
+func newClient(l *Loader, heap *memory.Class) *Client {
+	return NewClient(l, testMaxValue, cmp.Or(heap, memory.NewClass(16<<20)))
 }
 
 // fetch returns a reply whose Value is the test's to keep.

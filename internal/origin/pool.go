@@ -26,7 +26,7 @@ const (
 type pool struct {
 	address    string
 	tls        *tls.Config // nil for http
-	heap       *memory.Heap
+	heap       *memory.Class
 	connMemory int
 	hugeHead   sync.Mutex // see lockFor
 
@@ -36,7 +36,7 @@ type pool struct {
 	sweeping bool    // a sweep is scheduled
 }
 
-func newPool(origin *url.URL, heap *memory.Heap) *pool {
+func newPool(origin *url.URL, heap *memory.Class) *pool {
 	p := &pool{address: net.JoinHostPort(origin.Hostname(), port(origin)), heap: heap, connMemory: tcpMemory}
 	if origin.Scheme == "https" {
 		p.tls = &tls.Config{ServerName: origin.Hostname(), ClientSessionCache: tls.NewLRUClientSessionCache(1)}
@@ -48,7 +48,7 @@ func newPool(origin *url.URL, heap *memory.Heap) *pool {
 // dial opens a connection. Its TLS handshake is part of the first write, and so
 // within the deadline of that.
 func (p *pool) dial(ctx context.Context) (*conn, error) {
-	if !p.heap.Reserve(p.connMemory) {
+	if !p.heap.TryReserve(p.connMemory) {
 		return nil, memory.ErrBusy
 	}
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", p.address)

@@ -66,7 +66,7 @@ func eachWayIn(t *testing.T, dump []byte, reader Reader, check func(way string, 
 	c := newCache(t, 8<<20, true)
 	_, _ = reader.Import(t.Context(), bytes.NewReader(dump), c)
 	check("an upload", c)
-	if held := reader.Budget.Held(); held != 0 {
+	if held := reader.Memory.Held(); held != 0 {
 		t.Errorf("%d bytes are still borrowed", held)
 	}
 }

@@ -7,14 +7,13 @@ import (
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/memory"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // An expander holds the plain values of compressed entries until they are stored.
 type expander struct {
 	borrower
 	maxValue int
-	buf      *transit.Buffer
+	buf      *memory.Buffer
 }
 
 // crowded reports whether the values held so far should be stored and released

@@ -33,7 +33,7 @@ type filler struct {
 // read goes on past an invalid entry, and reports the first one at the end.
 func (f *filler) read(ctx context.Context, from io.Reader) (dumpID, error) {
 	// Nothing else runs during a restore, so no wait would bring more memory.
-	f.expander = expander{borrower: borrower{withoutWaiting, f.Budget}, maxValue: f.MaxValue}
+	f.expander = expander{borrower: borrower{withoutWaiting, f.Memory}, maxValue: f.MaxValue}
 	scanning := f.Reader
 	scanning.Heap = nil // the cache is empty when the dictionaries are read; start accounts for them
 	id, err := scanning.scan(withoutWaiting, from, math.MaxInt64/2, func(c *chunk) error {
@@ -60,7 +60,7 @@ func (f *filler) start(dictionaries []*compress.Dictionary) {
 	switch {
 	case f.keepsCompressed:
 		f.done = done
-	case f.Heap.Reserve(size):
+	case f.Heap.TryReserve(size):
 		f.done = func() { f.Heap.Release(size) }
 	default:
 		f.full = true

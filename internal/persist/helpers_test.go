@@ -13,7 +13,7 @@ import (
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/transit"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 func must(tb testing.TB, err error) {
@@ -26,8 +26,7 @@ func must(tb testing.TB, err error) {
 func newReader(maxValue int) Reader { return readerWithRoom(maxValue, LongestEntry(maxValue)) }
 
 func readerWithRoom(maxValue, room int) Reader {
-	pool := transit.NewPool(room, LongestEntry(maxValue), nil, nil)
-	return Reader{MaxValue: maxValue, TTL: time.Hour, Budget: pool.Budget(transit.Limits{Total: LongestEntry(maxValue)})}
+	return Reader{MaxValue: maxValue, TTL: time.Hour, Memory: memory.NewClass(min(room, LongestEntry(maxValue)))}
 }
 
 func newCache(tb testing.TB, memory int, compression bool) *cache.Cache {

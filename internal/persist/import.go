@@ -32,7 +32,7 @@ func (r Reader) Import(ctx context.Context, from io.Reader, into Importer) (Tall
 	defer into.Release(guard)
 	u := &upload{
 		ctx: ctx, into: into, guard: guard,
-		expander: expander{borrower: borrower{ctx, r.Budget}, maxValue: r.MaxValue},
+		expander: expander{borrower: borrower{ctx, r.Memory}, maxValue: r.MaxValue},
 		pending:  make([]entry.Entry, 0, chunkRecords),
 	}
 	_, err = r.scan(ctx, from, longestSkipped, u.store)

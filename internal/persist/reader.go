@@ -12,7 +12,6 @@ import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/memory"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const (
@@ -27,11 +26,11 @@ const (
 type Reader struct {
 	MaxValue int
 	TTL      time.Duration // for an entry that names no lifetime
-	// Budget holds long entries. It should evict nothing: an entry for which it has no
+	// Memory holds long entries. It should evict nothing: an entry for which it has no
 	// room is skipped, as in a full cache.
-	Budget *transit.Budget
+	Memory *memory.Class
 	// Heap is the account for the dictionaries of a dump whose values are expanded.
-	Heap *memory.Heap
+	Heap *memory.Class
 }
 
 // Tally counts the entries of a dump that was read.
@@ -61,7 +60,7 @@ func (r Reader) scan(ctx context.Context, from io.Reader, longestSkipped int64, 
 		return dumpID{}, err
 	}
 	s := &scanner{
-		window:   window{source: source, ended: err, borrower: borrower{ctx, r.Budget}, limit: LongestText(r.MaxValue)},
+		window:   window{source: source, ended: err, borrower: borrower{ctx, r.Memory}, limit: LongestText(r.MaxValue)},
 		pipeline: startPipeline(r.decode, store), longestSkipped: longestSkipped,
 		heap: r.Heap, dictionaries: new(entryjson.Dictionaries),
 	}

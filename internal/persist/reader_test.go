@@ -82,7 +82,7 @@ func FuzzDump(f *testing.F) {
 		}
 		padding := strings.Repeat(" ", windowSize-int(edge)%(len(dump)+1))
 		got, _, err := importAll(reader, strings.NewReader(padding+dump))
-		if !slices.Equal(got, want) || (err == nil) != (wantErr == nil) || reader.Budget.Held() != 0 {
+		if !slices.Equal(got, want) || (err == nil) != (wantErr == nil) || reader.Memory.Held() != 0 {
 			t.Fatalf("got %q, %v; want %q, %v", got, err, want, wantErr)
 		}
 	})
@@ -143,8 +143,8 @@ func TestTheWindowShrinksAfterALongEntry(t *testing.T) {
 	reader, dump := newReader(4<<20), around(strings.Repeat("v", 2<<20))
 	var during, after int
 	_, tally, err := importAll(reader, io.MultiReader(
-		strings.NewReader(dump[:1<<20]), readerFunc(func() { during = reader.Budget.Held() }),
-		strings.NewReader(dump[1<<20:len(dump)-5]), readerFunc(func() { after = reader.Budget.Held() }),
+		strings.NewReader(dump[:1<<20]), readerFunc(func() { during = reader.Memory.Held() }),
+		strings.NewReader(dump[1<<20:len(dump)-5]), readerFunc(func() { after = reader.Memory.Held() }),
 		strings.NewReader(dump[len(dump)-5:])))
 	if err != nil || tally.Stored != 3 || during < 1<<20 || after != 0 {
 		t.Errorf("%+v, %v; held %d bytes within the entry, and %d after it", tally, err, during, after)

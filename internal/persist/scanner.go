@@ -28,8 +28,8 @@ type scanner struct {
 	pipeline *pipeline
 	chunk    *chunk // being filled
 
-	longestSkipped int64        // the longest value that is passed over rather than refused
-	heap           *memory.Heap // the account for dictionaries
+	longestSkipped int64         // the longest value that is passed over rather than refused
+	heap           *memory.Class // the account for dictionaries
 	reserved       int
 
 	dictionaries *entryjson.Dictionaries
@@ -124,7 +124,7 @@ func (s *scanner) dictionary(index int) error {
 	if err != nil {
 		return err
 	}
-	if !s.heap.Reserve(compress.DictionaryMemory) {
+	if !s.heap.TryReserve(compress.DictionaryMemory) {
 		return memory.ErrBusy
 	}
 	s.reserved += compress.DictionaryMemory

@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/nexcached/nexcached/internal/memory"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // windowSize holds a dictionary, and all but unusually long entries.
@@ -27,8 +26,8 @@ type window struct {
 	offset int64  // of text in the stream
 
 	borrower
-	limit int             // on long
-	long  *transit.Buffer // nil while text lies in a fixed buffer
+	limit int            // on long
+	long  *memory.Buffer // nil while text lies in a fixed buffer
 }
 
 func (w *window) advance(n int) {
@@ -131,7 +130,7 @@ func (w *window) release() {
 // waits no more, since a full cache would make it wait for every long entry.
 type borrower struct {
 	ctx    context.Context
-	budget *transit.Budget
+	budget *memory.Class
 }
 
 // withoutWaiting is a context under which a buffer grows at once or not at all.
@@ -141,11 +140,8 @@ var withoutWaiting = func() context.Context {
 	return ctx
 }()
 
-func (b *borrower) borrow(limit, size int) (*transit.Buffer, error) {
-	buf, err := b.budget.Buffer(limit)
-	if err != nil {
-		return nil, err
-	}
+func (b *borrower) borrow(limit, size int) (*memory.Buffer, error) {
+	buf := b.budget.Buffer(limit)
 	if err := b.grow(buf, size); err != nil {
 		buf.Release()
 		return nil, err
@@ -153,7 +149,7 @@ func (b *borrower) borrow(limit, size int) (*transit.Buffer, error) {
 	return buf, nil
 }
 
-func (b *borrower) grow(buf *transit.Buffer, size int) error {
+func (b *borrower) grow(buf *memory.Buffer, size int) error {
 	err := buf.Grow(b.ctx, size)
 	if errors.Is(err, memory.ErrBusy) {
 		b.ctx = withoutWaiting

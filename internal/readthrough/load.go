@@ -12,7 +12,6 @@ import (
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const (
@@ -65,7 +64,7 @@ func (r *Reader) newLoad(req *Request, l *loader, stale *cache.Item) *load {
 		ld.Stored, ld.staleETag = stale.Clone(), stale.ETag()
 		ld.cost += 2 * (len(stale.Tags) + len(stale.Origin.Headers))
 	}
-	if !r.opts.Heap.Reserve(ld.cost) {
+	if !r.opts.Memory.TryReserve(ld.cost) {
 		return nil
 	}
 	ld.startTimeout()
@@ -94,10 +93,10 @@ func (r *Reader) work(ld *load) {
 
 // awaitLoad returns nil if no load comes in time, or there is no memory to wait in.
 func (r *Reader) awaitLoad(linger *time.Timer) *load {
-	if !r.opts.Heap.Reserve(loadCost) {
+	if !r.opts.Memory.TryReserve(loadCost) {
 		return nil
 	}
-	defer r.opts.Heap.Release(loadCost)
+	defer r.opts.Memory.Release(loadCost)
 	linger.Reset(idleTime)
 	select {
 	case ld := <-r.idle:
@@ -120,7 +119,7 @@ func (r *Reader) run(ld *load) {
 		r.store.Release(ld.guard)
 	}
 	r.finish(ld)
-	r.opts.Heap.Release(ld.cost)
+	r.opts.Memory.Release(ld.cost)
 }
 
 func (r *Reader) claimAndCall(ld *load) error {
@@ -275,14 +274,14 @@ func (r *Reader) finish(ld *load) {
 	defer r.mu.Unlock()
 	r.unlist(ld)
 	ld.abandon()
-	long := ld.result.Item != nil && ld.result.Item.Size > transit.Small
-	switch bodies := ld.loader.Bodies; {
+	long := ld.result.Item != nil && ld.result.Item.Size > memory.Small
+	switch bodies := ld.loader.Memory; {
 	case ld.waiters == 0:
 		ld.result.Release()
 	case long && ld.result.Stored && !ld.keepReply:
 		ld.result.Release()
 		ld.inStore = true
-	case long && ld.waiters == ld.waitersAhead && bodies.Held()+r.opts.MaxValue > bodies.Total:
+	case long && ld.waiters == ld.waitersAhead && bodies.Held()+r.opts.MaxValue > bodies.Size():
 		ld.result.Release()
 		ld.err = errAgain
 	case ld.result.Item != nil:

@@ -7,8 +7,8 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 // Origin is where a loader gets values from. See origin.Client for each method.
@@ -21,7 +21,7 @@ type Origin interface {
 type Loader struct {
 	Settings *origin.Loader
 	Origin   Origin
-	Bodies   *transit.Budget // that the origin's replies are read into
+	Memory   *memory.Class // for all that its loads hold
 }
 
 // A loader is a Loader with its limits. A call holds one token, of own or of shared.

@@ -52,7 +52,7 @@ type Store interface {
 type Options struct {
 	Loaders  []Loader // the longest prefix first
 	MaxValue int
-	Heap     *memory.Heap
+	Memory   *memory.Class
 	Log      zerolog.Logger
 	// Observe is called for each call to an origin, or wait for one that timed out.
 	// Failure is nil unless the loader is at fault.

@@ -15,8 +15,8 @@ import (
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
-	"github.com/nexcached/nexcached/internal/transit"
 )
 
 const (
@@ -32,7 +32,7 @@ type rig struct {
 	*Reader
 	t      *testing.T
 	cache  *cache.Cache
-	bodies *transit.Budget
+	bodies *memory.Class
 
 	mu       sync.Mutex
 	latency  map[byte]time.Duration // by the key's first byte
@@ -50,7 +50,7 @@ func withRig(t *testing.T, test func(*rig)) {
 		}
 		defer c.Close()
 		r := &rig{t: t, cache: c, latency: map[byte]time.Duration{'a': time.Second, 'b': time.Second}}
-		r.bodies = transit.NewPool(1<<20, maxValue, nil, nil).Budget(transit.Limits{Total: 2*maxValue + 8192, Patient: true})
+		r.bodies = memory.NewClass(2*maxValue + 8192)
 		opts := Options{MaxValue: maxValue, Log: zerolog.Nop(), Observe: func(_ int, outcome string, _ time.Duration, _ error) {
 			r.set(func() { r.outcomes = append(r.outcomes, outcome) })
 		}}
@@ -59,7 +59,7 @@ func withRig(t *testing.T, test func(*rig)) {
 			if err := settings.URL.Decode("http://127.0.0.1/{key}"); err != nil {
 				t.Fatal(err)
 			}
-			opts.Loaders = append(opts.Loaders, Loader{Settings: settings, Origin: r, Bodies: r.bodies})
+			opts.Loaders = append(opts.Loaders, Loader{Settings: settings, Origin: r, Memory: r.bodies})
 		}
 		r.Reader = New(c, opts)
 		test(r)

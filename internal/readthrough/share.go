@@ -62,7 +62,14 @@ func (r *Reader) mayWait(l *loader, ahead bool) bool {
 	if ahead && l.waitersAhead >= l.Settings.Concurrency {
 		return false
 	}
-	return !ahead && l.waiters < assuredWaiters || r.opts.Heap.CanReserve(headroom)
+	if !ahead && l.waiters < assuredWaiters {
+		return true
+	}
+	if !r.opts.Memory.TryReserve(headroom) {
+		return false
+	}
+	r.opts.Memory.Release(headroom)
+	return true
 }
 
 // shareable returns key's load, unless there is none or a write has overtaken it.

@@ -107,7 +107,7 @@ func (r *request) reserveHeavy(cost int) error {
 	if s.heads.Acquire(ctx, int64(cost)) != nil {
 		return errHeadMemory
 	}
-	if !s.opts.Memory.Reserve(cost) {
+	if !s.opts.Memory.TryReserve(cost) {
 		s.heads.Release(int64(cost))
 		return errMemory
 	}

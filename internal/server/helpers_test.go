@@ -27,7 +27,7 @@ const (
 // An account is a Memory with a limit that a test can change.
 type account struct{ used, limit atomic.Int64 }
 
-func (a *account) Reserve(n int) bool {
+func (a *account) TryReserve(n int) bool {
 	if a.used.Add(int64(n)) > a.limit.Load() {
 		a.Release(n)
 		return false

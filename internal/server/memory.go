@@ -4,7 +4,7 @@ import "errors"
 
 // Memory is an account of Go heap and stacks, in bytes. Reserve must not wait.
 type Memory interface {
-	Reserve(n int) bool
+	TryReserve(n int) bool
 	Release(n int)
 }
 
@@ -50,7 +50,7 @@ func (c *conn) reserveTLSBuffer(size int) bool {
 	if more <= 0 {
 		return true
 	}
-	if !c.server.opts.Memory.Reserve(more) {
+	if !c.server.opts.Memory.TryReserve(more) {
 		return false
 	}
 	c.reserved += more
@@ -68,7 +68,7 @@ func (w *worker) reserve(extra int) bool {
 	if need <= w.reserved {
 		return true
 	}
-	if !w.server.opts.Memory.Reserve(need - w.reserved) {
+	if !w.server.opts.Memory.TryReserve(need - w.reserved) {
 		return false
 	}
 	w.reserved = need

@@ -158,7 +158,7 @@ func (s *Server) serve(c *conn) {
 	defer func() { <-s.slots }()
 	defer c.socket.Close()
 	c.reserved, _ = ConnectionMemory(c.tlsConfig != nil)
-	if !s.opts.Memory.Reserve(c.reserved) {
+	if !s.opts.Memory.TryReserve(c.reserved) {
 		c.refuseForMemory()
 		return
 	}

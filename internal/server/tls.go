@@ -21,7 +21,7 @@ func (w *worker) handshake() error {
 	if err := c.socket.Peek(); err != nil {
 		return err
 	}
-	if !memory.Reserve(handshakeMemory) {
+	if !memory.TryReserve(handshakeMemory) {
 		return errMemory
 	}
 	defer memory.Release(handshakeMemory)
@@ -39,7 +39,7 @@ func (w *worker) handshake() error {
 func (c *conn) writeTLS(parts [][]byte) error {
 	const fullRecord, shortRecord = 16 << 10, 1 << 10
 	record, memory := shortRecord, c.server.opts.Memory
-	if memory.Reserve(recordMemory) {
+	if memory.TryReserve(recordMemory) {
 		defer memory.Release(recordMemory)
 		record = fullRecord
 	}

@@ -50,7 +50,7 @@ const (
 
 // newWorker returns nil if there is no memory for one.
 func newWorker(s *Server) *worker {
-	if !s.opts.Memory.Reserve(workerMemory) {
+	if !s.opts.Memory.TryReserve(workerMemory) {
 		return nil
 	}
 	w := &worker{server: s, parent: s.opts.ConnContext(), reserved: workerMemory}

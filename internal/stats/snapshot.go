@@ -82,7 +82,7 @@ func (m *Meter) Snapshot() *Snapshot {
 		MaxMemory:         m.sources.MaxMemory,
 		LentBytes:         store.LentBytes,
 		PinnedBytes:       store.PinnedBytes,
-		TransitBytes:      m.sources.Transit.Used(),
+		TransitBytes:      m.sources.Transit(),
 
 		Hits:        m.hits.Load(),
 		StaleHits:   m.staleHits.Load(),

@@ -14,7 +14,6 @@ import (
 	"github.com/nexcached/nexcached/internal/origin"
 	"github.com/nexcached/nexcached/internal/persist"
 	"github.com/nexcached/nexcached/internal/server"
-	"github.com/nexcached/nexcached/internal/transit"
 	"github.com/nexcached/nexcached/internal/usage"
 )
 
@@ -26,7 +25,7 @@ type Sources struct {
 	// MAX_MEMORY, or zero if the process would not start.
 	Room    func(maxMemory int) int
 	Cache   *cache.Cache
-	Transit *transit.Pool
+	Transit func() int // the bytes that bodies hold
 	Server  *server.Server
 	Dump    *persist.File // nil if there is none
 	Fleet   *fleet.Store  // nil outside fleet mode

@@ -1,4 +1,4 @@
-package transit
+package memory
 
 import (
 	"context"
@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"sync"
-
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // Small is the size up to which a buffer needs no budget, so that small bodies
@@ -38,13 +36,14 @@ var (
 )
 
 // Buffer returns an empty buffer that can Grow to limit bytes.
-func (b *Budget) Buffer(limit int) (*Buffer, error) {
-	if !b.pool.heap.Reserve(Small) {
-		return nil, memory.ErrBusy
-	}
+// Its first Small bytes are not counted: they are part of what its holder has reserved.
+func (c *Class) Buffer(limit int) *Buffer {
 	buf := buffers.Get().(*Buffer)
-	buf.B, buf.budget, buf.limit = buf.small[:0:min(limit, Small)], b, limit
-	return buf, nil
+	buf.B, buf.budget, buf.limit = buf.small[:0:min(limit, Small)], nil, limit
+	if c != nil {
+		buf.budget = c.bodies
+	}
+	return buf
 }
 
 // Grow raises the capacity of B to size, or to the buffer's limit if that is less.
@@ -52,6 +51,10 @@ func (b *Budget) Buffer(limit int) (*Buffer, error) {
 func (buf *Buffer) Grow(ctx context.Context, size int) error {
 	size = min(size, buf.limit)
 	if size <= cap(buf.B) {
+		return nil
+	}
+	if buf.budget == nil {
+		buf.B = append(make([]byte, 0, buf.limit), buf.B...)
 		return nil
 	}
 	wasSmall := buf.granted == 0
@@ -65,35 +68,23 @@ func (buf *Buffer) Grow(ctx context.Context, size int) error {
 	return nil
 }
 
-// Shrink lowers the capacity of B to size, which is at least its length and above Small.
-func (buf *Buffer) Shrink(size int) {
-	if size >= cap(buf.B) {
-		return
-	}
-	buf.B = buf.B[:len(buf.B):size]
-	buf.budget.pool.shrink(&buf.mapping, roundUp(size))
-	buf.budget.reduce(buf, roundUp(size), buf.limit)
-	buf.budget.returnSpareRoom()
-}
-
 // Release gives the memory back.
 func (buf *Buffer) Release() {
-	pool := buf.budget.pool
 	if buf.mem != nil {
-		pool.release(buf.mapping)
+		buf.budget.pool.release(buf.mapping)
 		buf.mapping = mapping{}
 	}
 	if buf.granted > 0 {
 		buf.budget.reduce(buf, 0, 0)
 		buf.budget.returnSpareRoom()
 	}
-	pool.heap.Release(Small)
+	buf.B = nil
 	buffers.Put(buf)
 }
 
 // ReadAll reads a body of at most limit bytes. Declared is its announced
 // length, or negative; a body that ends short of it is io.ErrUnexpectedEOF.
-func (b *Budget) ReadAll(ctx context.Context, r io.Reader, declared int64, limit int) (*Buffer, error) {
+func (c *Class) ReadAll(ctx context.Context, r io.Reader, declared int64, limit int) (*Buffer, error) {
 	if declared > int64(limit) {
 		return nil, ErrTooLarge
 	}
@@ -101,10 +92,7 @@ func (b *Budget) ReadAll(ctx context.Context, r io.Reader, declared int64, limit
 	if declared < 0 {
 		size, read = limit+1, (*Buffer).readToEnd // the extra byte tells "at" the limit from "over"
 	}
-	buf, err := b.Buffer(size)
-	if err != nil {
-		return nil, err
-	}
+	buf := c.Buffer(size)
 	if err := read(buf, ctx, r); err != nil {
 		buf.Release()
 		return nil, err
@@ -147,4 +135,4 @@ func (buf *Buffer) readToEnd(ctx context.Context, r io.Reader) error {
 	}
 }
 
-func roundUp(size int) int { return memory.RoundUp(size, pageSize) }
+func roundUp(size int) int { return RoundUp(size, pageSize) }

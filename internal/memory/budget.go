@@ -1,4 +1,4 @@
-package transit
+package memory
 
 import (
 	"context"
@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 const (
@@ -23,11 +21,7 @@ type Limits struct {
 	// Total is the most that its buffers hold together.
 	Total int
 	// Priority says whether the pool may evict entries for them.
-	Priority memory.Priority
-	// Patient buffers wait for as long as their context lasts. Others fail with
-	// memory.ErrBusy after memory.Patience, or up to three times that while buffers
-	// of their size keep finishing.
-	Patient bool
+	Priority Priority
 }
 
 // Budget is one kind of body's right to a Pool.
@@ -57,11 +51,12 @@ func (b *Budget) Held() int {
 
 // extend lets buf use size bytes, waiting for room if need be.
 func (b *Budget) extend(ctx context.Context, buf *Buffer, size int) error {
+	_, patient := ctx.Deadline()
 	err := b.tryExtend(buf, size)
-	for round := 0; errors.Is(err, memory.ErrBusy) && (b.Patient || round < 3); round++ {
+	for round := 0; errors.Is(err, ErrBusy) && ctx.Err() == nil && (patient || round < 3); round++ {
 		before := b.finishedFrom(size)
 		err = b.awaitExtend(ctx, buf, size)
-		if !b.Patient && slices.Equal(before, b.finishedFrom(size)) {
+		if !patient && slices.Equal(before, b.finishedFrom(size)) {
 			break
 		}
 	}
@@ -75,21 +70,21 @@ func (b *Budget) finishedFrom(size int) []uint32 {
 	return slices.Clone(b.finished[classOf(size):])
 }
 
-// awaitExtend keeps trying for memory.Patience.
+// awaitExtend keeps trying for Patience.
 func (b *Budget) awaitExtend(ctx context.Context, buf *Buffer, size int) error {
-	timeout, retry := time.After(memory.Patience), time.Tick(retryInterval)
+	timeout, retry := time.After(Patience), time.Tick(retryInterval)
 	for {
 		freed := b.nextRelease()
-		if err := b.tryExtend(buf, size); !errors.Is(err, memory.ErrBusy) {
+		if err := b.tryExtend(buf, size); !errors.Is(err, ErrBusy) {
 			return err
 		}
 		select {
 		case <-freed:
 		case <-retry:
 		case <-timeout:
-			return memory.ErrBusy
+			return ErrBusy
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return refusal(ctx)
 		}
 	}
 }
@@ -112,14 +107,14 @@ func (b *Budget) tryExtend(buf *Buffer, size int) error {
 	}
 	b.mu.Unlock()
 	if !admitted {
-		return memory.ErrBusy
+		return ErrBusy
 	}
 	if size <= buf.touched {
 		return nil
 	}
 	err := b.pool.extend(&buf.mapping, size, b.Priority)
-	if err != nil && b.Priority == memory.Bulk && buf.limit <= shortBody { // long ones have taken all that they may
-		err = b.pool.extend(&buf.mapping, size, memory.Urgent)
+	if err != nil && b.Priority == Bulk && buf.limit <= shortBody { // long ones have taken all that they may
+		err = b.pool.extend(&buf.mapping, size, Urgent)
 	}
 	if err != nil {
 		b.mu.Lock()
@@ -164,7 +159,7 @@ func (b *Budget) grant(buf *Buffer, size int) {
 // returnSpareRoom ends loans at once if the budget evicts nothing: it is an import's,
 // whose next entries need that room.
 func (b *Budget) returnSpareRoom() {
-	if b.Priority == memory.Spare {
+	if b.Priority == Spare {
 		b.pool.TrimToUse()
 	}
 }

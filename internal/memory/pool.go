@@ -1,21 +1,14 @@
-// Package transit lends memory to bodies on their way in: uploads, loader replies,
-// batches and dumps. The memory is mapped apart from the Go heap, so it is counted
-// exactly. Each kind of body has a Budget of its own, so that none starves another,
-// and all draw on one Pool, which borrows from the cache's entries.
-package transit
+package memory
 
 import (
 	"math/bits"
 	"sync"
-
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // Pool is the memory under all Budgets.
 type Pool struct {
 	own, largest int
-	heap         *memory.Heap
-	lender       memory.Lender
+	lender       Lender
 
 	mu       sync.Mutex
 	borrowed int
@@ -35,8 +28,8 @@ type mapping struct {
 
 // NewPool returns a pool for buffers of up to largest bytes, which has own bytes
 // before it must borrow. With a nil lender it has no more.
-func NewPool(own, largest int, heap *memory.Heap, lender memory.Lender) *Pool {
-	return &Pool{own: own, largest: roundUp(largest), heap: heap, lender: lender}
+func NewPool(own, largest int, lender Lender) *Pool {
+	return &Pool{own: own, largest: roundUp(largest), lender: lender}
 }
 
 // Used is the number of bytes that buffers hold.
@@ -49,7 +42,7 @@ func (p *Pool) Used() int {
 // Trim gives back what was borrowed and has not been needed since the last Trim.
 func (p *Pool) Trim() {
 	p.mu.Lock()
-	unneeded := p.borrowed - min(p.borrowed, memory.RoundUp(max(p.peak-p.own, 0), memory.LoanUnit))
+	unneeded := p.borrowed - min(p.borrowed, RoundUp(max(p.peak-p.own, 0), LoanUnit))
 	p.borrowed -= unneeded
 	p.urgent = max(p.urgent-unneeded, 0)
 	p.peak = p.used
@@ -76,31 +69,31 @@ func (p *Pool) TrimToUse() {
 	p.Trim()
 }
 
-// extend lets m, which may be empty, touch size bytes. It fails with memory.ErrBusy
+// extend lets m, which may be empty, touch size bytes. It fails with ErrBusy
 // if the lender can't give that much now.
-func (p *Pool) extend(m *mapping, size int, priority memory.Priority) error {
+func (p *Pool) extend(m *mapping, size int, priority Priority) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if m.mem == nil && p.reuse(m, size) {
 		return nil
 	}
 	for p.used+size-m.touched > p.usable(priority) {
-		loan := memory.RoundUp(p.used+size-m.touched-p.usable(priority), memory.LoanUnit)
+		loan := RoundUp(p.used+size-m.touched-p.usable(priority), LoanUnit)
 		p.peak = max(p.peak, p.own+p.borrowed+loan)
 		p.mu.Unlock() // evicting takes time, in which other bodies go on
 		lent := p.lender != nil && p.lender.Lend(loan, priority)
 		p.mu.Lock()
 		if !lent {
-			return memory.ErrBusy
+			return ErrBusy
 		}
 		p.borrowed += loan
-		if priority == memory.Urgent {
+		if priority == Urgent {
 			p.urgent += loan
 		}
 	}
 	if m.mem == nil {
 		var err error
-		if m.mem, err = memory.Map(p.largest); err != nil {
+		if m.mem, err = Map(p.largest); err != nil {
 			return err
 		}
 	}
@@ -110,8 +103,8 @@ func (p *Pool) extend(m *mapping, size int, priority memory.Priority) error {
 	return nil
 }
 
-func (p *Pool) usable(priority memory.Priority) int {
-	if priority == memory.Urgent {
+func (p *Pool) usable(priority Priority) int {
+	if priority == Urgent {
 		return p.own + p.borrowed
 	}
 	return p.own + p.borrowed - p.urgent
@@ -133,15 +126,6 @@ func (p *Pool) use(n int) {
 	p.peak = max(p.peak, p.used)
 }
 
-// shrink makes all but the first size bytes of m not resident.
-func (p *Pool) shrink(m *mapping, size int) {
-	memory.Discard(m.mem[size:m.touched])
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.used -= m.touched - size
-	m.touched = size
-}
-
 func (p *Pool) release(m mapping) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -157,7 +141,7 @@ func (p *Pool) dropSpares() {
 			class--
 			continue
 		}
-		memory.Unmap(p.popSpare(class).mem)
+		Unmap(p.popSpare(class).mem)
 	}
 }
 
