@@ -328,8 +328,14 @@ paths:
       tags: [operations]
       summary: This instance's figures by key prefix
       description: |
-        A prefix is a key up to and including its first `/` or `:`, if that is within 256 bytes. The 64 with the largest
-        share of the bytes and reads have a row. Once more than 64 have been seen, the figures may be estimates.
+        A prefix is a key up to and including its first `/`, `:` or `?`, or else its first `-`, `_`, `.` or `|`, within
+        256 bytes. The 64 with the largest share of the bytes and reads have a row. Once more than 64 have been seen, the
+        figures may be estimates. The request passes every entry, as a listing by prefix does.
+      parameters:
+        - name: prefix
+          in: query
+          description: Divides only the keys that begin so, by what follows. Reads and evictions are then recent ones, from a sample.
+          schema: {type: string}
       responses:
         "200":
           description: The most bytes first. A last row with an empty `prefix` sums all other keys, if there have been any.
@@ -361,7 +367,7 @@ paths:
       summary: The keys that this instance was asked for most of late
       responses:
         "200":
-          description: The most reads first. A key's counts start when it is found to be hot, and are halved every minute.
+          description: The most reads first. Counts include the key's variants, and are halved every minute. Past a few thousand reads they come from a sample.
           content:
             application/json:
               schema:
@@ -374,12 +380,29 @@ paths:
                     items:
                       type: object
                       additionalProperties: false
-                      required: [key, hits, misses, size]
+                      required: [key, hits, misses, found, size]
                       properties:
                         key: {type: string}
                         hits: {$ref: "#/components/schemas/Count"}
                         misses: {$ref: "#/components/schemas/Count"}
-                        size: {type: integer, minimum: 0, description: Of the value at the last read; 0 if there was none.}
+                        found: {type: boolean, description: Whether its last read got a value.}
+                        size: {type: integer, minimum: 0, description: Of that value; 0 if there was none.}
+        default: {$ref: "#/components/responses/Refused"}
+  /stats/value:
+    get:
+      operationId: peekAtValue
+      tags: [operations]
+      summary: A key's value, for an operator
+      description: It may be stale. This is no read, so no figure counts it, the order of eviction stays, and no loader is called.
+      parameters:
+        - {name: key, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The value, with its type and `ETag`.
+          content:
+            "*/*": {}
+        "304":
+          description: The value has the ETag in `If-None-Match`.
         default: {$ref: "#/components/responses/Refused"}
   /metrics:
     get:
@@ -675,9 +698,10 @@ components:
       required: [version, uptime_seconds, entries, bytes, max_bytes, max_memory, pinned_bytes, transit_bytes, hits,
         stale_hits, misses, hit_ratio, evictions, expirations, loads, load_errors, load_seconds, requests, connections,
         refusals, sizing, sizing_limit, sizing_samples, sizing_advice, diagnosis, compressed_entries, value_bytes,
-        lent_bytes, leases, loaders]
+        lent_bytes, leases, loaders, started_at, compression]
       properties:
         version: {type: string}
+        started_at: {type: string, format: date-time}
         uptime_seconds: {$ref: "#/components/schemas/Seconds"}
         diagnosis:
           type: array
@@ -690,10 +714,12 @@ components:
             properties:
               cause:
                 type: string
-                enum: [fleet-down, loader-failing, refusing, dump-failing, not-stored, expiring, too-small, new-keys, empty, well]
+                enum: [fleet-down, loader-failing, refusing, too-large, dump-failing, not-stored, varying-header,
+                  new-callers, expiring, too-small, new-keys, empty, well]
               level: {type: string, enum: [error, warning, ok]}
               text: {type: string, description: For people; the wording may change.}
         entries: {$ref: "#/components/schemas/Count"}
+        compression: {type: boolean, description: The `COMPRESSION` setting.}
         compressed_entries: {type: integer, minimum: 0, description: Those that are held compressed.}
         bytes: {type: integer, minimum: 0, description: Taken by entries.}
         value_bytes: {type: integer, minimum: 0, description: What their values would take uncompressed.}
@@ -725,7 +751,7 @@ components:
             properties:
               factor: {type: number, enum: [0.25, 0.5, 1, 2, 4]}
               hit_ratio: {$ref: "#/components/schemas/Ratio"}
-              max_memory: {type: integer, description: "The `MAX_MEMORY` to set. Absent if it can stay, or none gives so little room."}
+              max_memory: {type: integer, description: "The `MAX_MEMORY` to set. Absent if it can stay, or none that takes the longest value gives so little room."}
               capacity: {type: integer, description: The `CAPACITY` to set. Absent if it can stay.}
         sizing_limit: {type: string, enum: [capacity, memory]}
         sizing_samples: {type: integer, description: The reads that `sizing` rests on.}
@@ -735,15 +761,30 @@ components:
           items:
             type: object
             additionalProperties: false
-            required: [name, prefix, loads, failures, outcomes]
+            required: [name, prefix, hits, misses, spared_calls, spared_seconds, loads, load_seconds, latency, failures, outcomes]
             properties:
               name: {type: string, description: Also its label in metrics.}
               prefix: {type: string}
+              hits: {$ref: "#/components/schemas/Count"}
+              misses: {$ref: "#/components/schemas/Count"}
+              spared_calls: {type: integer, description: "Reads that caused no call: fresh hits, and misses that shared a call."}
+              spared_seconds: {type: number, description: "What its hits would have waited, by the mean time of the calls that were stored."}
               loads: {$ref: "#/components/schemas/Count"}
+              load_seconds: {$ref: "#/components/schemas/Seconds"}
+              latency:
+                type: array
+                description: A histogram of its calls. Each call is in one bucket.
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [calls]
+                  properties:
+                    up_to_seconds: {type: number, description: Absent in the last bucket.}
+                    calls: {$ref: "#/components/schemas/Count"}
               failures: {$ref: "#/components/schemas/Count"}
               outcomes:
                 type: object
-                description: "Calls by outcome: `stored`, `revalidated`, `rejected` for a 4xx that is the caller's mistake, or the `detail` of `Cache-Status`."
+                description: "Calls by outcome: `stored`, `revalidated`, `write`, `rejected` for a 4xx that is the caller's mistake, or the `detail` of `Cache-Status`."
                 additionalProperties: {$ref: "#/components/schemas/Count"}
               last_error: {type: string, description: Absent until a call has failed.}
               last_error_at: {type: string, format: date-time}

@@ -18,7 +18,6 @@ import (
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/stats"
-	"github.com/nexcached/nexcached/internal/usage"
 )
 
 // An instance is the parts, wired.
@@ -50,8 +49,8 @@ func (in *instance) wire() (err error) {
 			return fmt.Errorf("NEXCACHED_TLS_CERT_FILE and NEXCACHED_TLS_KEY_FILE must be a PEM certificate and its key: %w", err)
 		}
 	}
-	tracker, options := usage.New(), cfg.Memory.Cache
-	options.Observer = tracker
+	usage, options := stats.NewUsage(), cfg.Memory.Cache
+	options.Evicted = usage.Evicted
 	if in.cache, err = cache.New(options); err != nil {
 		return fmt.Errorf("NEXCACHED_MAX_MEMORY: %w", err)
 	}
@@ -70,8 +69,9 @@ func (in *instance) wire() (err error) {
 	}
 	in.server = in.newServer(int(cfg.MaxConnections))
 	in.api = in.newAPI(store, stats.New(stats.Sources{
-		Version: version, MaxMemory: int(cfg.MaxMemory), Room: cfg.Room, Loaders: cfg.Loaders,
-		Cache: in.cache, Transit: in.transit.Used, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: tracker,
+		Version: version, MaxMemory: int(cfg.MaxMemory), MaxValue: int(cfg.MaxValue), Compression: bool(cfg.Compression),
+		Room: cfg.Room, Loaders: cfg.Loaders,
+		Cache: in.cache, Transit: in.transit.Used, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: usage,
 	}))
 	return nil
 }

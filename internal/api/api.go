@@ -25,10 +25,11 @@ import (
 	"github.com/nexcached/nexcached/internal/stats"
 )
 
-// Store is what writes and walks need of the cache, or of the fleet; reads go through
+// Store is what writes, walks and peeks need of the cache, or of the fleet; reads go through
 // a readthrough.Reader. See cache.Cache for each method.
 type Store interface {
 	persist.Importer
+	Get(ctx context.Context, key string, how cache.Read) (*cache.Item, error)
 	Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (cache.Written, error)
 	Incr(ctx context.Context, key string, by int64, expires clock.Instant) (int64, error)
 	Delete(ctx context.Context, key string, cond entry.Condition) (bool, error)
@@ -91,8 +92,9 @@ func (a *API) Handler(local bool) *chi.Mux {
 	r.Put("/dump", a.handle(a.importDump))
 	r.Post("/dump", a.handle(a.saveDump))
 	r.Get("/stats", a.handle(figures(a.Meter.Snapshot)))
-	r.Get("/stats/prefixes", a.handle(figures(a.Meter.Prefixes)))
+	r.Get("/stats/prefixes", a.handle(a.prefixes))
 	r.Get("/stats/keys", a.handle(figures(a.Meter.Keys)))
+	r.Get("/stats/value", a.handle(a.peek))
 	r.Get("/openapi.yaml", a.handle(spec))
 	r.Get("/", a.handle(statusPage))
 	return r

@@ -23,7 +23,6 @@ import (
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/stats"
-	"github.com/nexcached/nexcached/internal/usage"
 )
 
 // serve returns the API, and the address at which package server serves it.
@@ -37,14 +36,14 @@ func serve(tb testing.TB) (*chi.Mux, string) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	uploads, tracker := memory.NewClass(4<<20), usage.New()
+	uploads := memory.NewClass(4 << 20)
 	srv := server.New(server.Options{
 		MaxConnections: 8, StallTimeout: server.StallTimeout, Memory: (*memory.Class)(nil), HeadMemory: 1 << 20, ConnContext: ConnContext, Log: zerolog.Nop(),
 	})
 	handler := New(Options{
 		Store: store, Reads: readthrough.New(store, readthrough.Options{}), Log: zerolog.Nop(),
 		MaxValue: 1 << 20, TTL: time.Hour, Uploads: uploads,
-		Meter: stats.New(stats.Sources{Cache: store, Transit: uploads.Held, Server: srv, Usage: tracker, Room: func(int) int { return 0 }}),
+		Meter: stats.New(stats.Sources{Cache: store, Transit: uploads.Held, Server: srv, Usage: stats.NewUsage(), Room: func(int, int) int { return 0 }}),
 	}).Handler(true)
 	srv.Serve(ln, handler, nil)
 	tb.Cleanup(func() { srv.Shutdown(time.Second) })

@@ -32,7 +32,7 @@ type batchReply struct {
 	api *API
 }
 
-func (b *batchReply) Count(key string, res *readthrough.Result) { b.api.count(key, res) }
+func (b *batchReply) Count(key string, res *readthrough.Result) { b.api.Meter.Read(key, res) }
 
 func (b *batchReply) Explain(err error) (status int, detail string) {
 	r := b.api.explain(err)

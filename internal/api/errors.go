@@ -111,6 +111,9 @@ func (a *API) fail(w exchange, err error) {
 		status, body = r.status, problem.Body(r.status, r.detail)
 	}
 	a.Meter.Error(status)
+	if status == http.StatusRequestEntityTooLarge {
+		a.Meter.Oversized.Add(1)
+	}
 	for name, value := range problem.Headers(status) {
 		w.AddHeader(name, value)
 	}

@@ -4,6 +4,8 @@ import (
 	"net/http"
 
 	"github.com/nexcached/nexcached"
+	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/statuspage"
 )
 
@@ -33,6 +35,34 @@ func figures[T any](read func() T) handler {
 		}
 		return sendJSON(w, read())
 	}
+}
+
+func (a *API) prefixes(w exchange, r *http.Request) error {
+	p := parse(w, r, "prefix")
+	if p.err != nil {
+		return p.err
+	}
+	parent, _ := p.get("prefix")
+	return sendJSON(w, a.Meter.Prefixes(r.Context(), parent))
+}
+
+// peek sends a key's value, even a stale one, and is no read of it.
+func (a *API) peek(w exchange, r *http.Request) error {
+	p := parse(w, r, "key")
+	key, _ := p.get("key")
+	p.reject(entry.CheckKey(key))
+	if p.err != nil {
+		return p.err
+	}
+	it, err := a.Store.Get(r.Context(), key, cache.Read{Peek: true})
+	if err != nil {
+		return err
+	}
+	defer it.Close()
+	if !it.IsValue() {
+		return entry.ErrAbsent
+	}
+	return sendValue(w, r, it, http.StatusOK)
 }
 
 func (a *API) scrape(w exchange, r *http.Request) error {

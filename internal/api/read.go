@@ -35,7 +35,7 @@ func (a *API) read(w exchange, r *http.Request, req readthrough.Request) (readth
 	if err != nil && errors.Is(err, readthrough.ErrNoLoader) { // a bad request, not a read
 		return res, err
 	}
-	a.count(req.Key, &res)
+	a.Meter.Read(req.Key, &res)
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
 	w.AddHeader("Cache-Status", view.String(appendCacheStatus(buf[:0], &res)))
@@ -43,14 +43,6 @@ func (a *API) read(w exchange, r *http.Request, req readthrough.Request) (readth
 		w.AddHeader("Lease", res.Lease)
 	}
 	return res, err
-}
-
-func (a *API) count(key string, res *readthrough.Result) {
-	size := 0
-	if res.Item != nil {
-		size = res.Item.Size
-	}
-	a.Meter.Read(key, size, res.Cached, res.Cached && res.Stale)
 }
 
 // hintAtQuery explains a loader's 404 for a key whose query it was never sent as one.

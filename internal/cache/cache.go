@@ -29,14 +29,8 @@ type Options struct {
 	Capacity    int // most entries; zero leaves it to Memory
 	MaxValue    int
 	Compression bool
-	Observer    Observer // may be nil
-}
-
-// An Observer hears of every entry that comes or goes, under the cache's lock. The
-// key is borrowed. An entry that changes its size goes and comes.
-type Observer interface {
-	Added(key string, bytes int)
-	Removed(key string, bytes int, evicted bool)
+	// Evicted, unless it is nil, is called under the lock for each eviction. It borrows the name.
+	Evicted func(name string)
 }
 
 // MaxEntries is the most entries that a cache with these options holds.
@@ -84,11 +78,12 @@ type Cache struct {
 
 // Counts are the cache's running totals.
 type Counts struct {
-	Compressed  int // entries
-	ValueBytes  int // what the values would take uncompressed
-	Evictions   uint64
-	Expirations uint64
-	Changes     uint64
+	Compressed   int // entries
+	ValueBytes   int // what the values would take uncompressed
+	LongestValue int // since the start
+	Evictions    uint64
+	Expirations  uint64
+	Changes      uint64
 }
 
 // Stats describe a cache at one moment.

@@ -223,7 +223,7 @@ func (c *Cache) replaceValue(m *entry.Meta, h header, chain slab.Chain, tail []b
 	}
 
 	old := c.lru.Record(r)
-	c.discount(old, replaced)
+	c.discount(old)
 	c.lru.FreeChain(old.Chain())
 	rec := c.lru.Record(c.lru.Rewrite(r, content))
 	cost := c.lru.Cost(rec)

@@ -17,6 +17,8 @@ type Read struct {
 	Touch time.Duration
 	// Again marks a second look by the same request, which no figure counts.
 	Again bool
+	// Peek marks an operator's look, which no figure counts and which leaves recency alone.
+	Peek bool
 	// Consistent has a fleet ask Valkey, whatever its near copy holds.
 	Consistent bool
 	// Local has a fleet fail with entry.ErrRemote where it would ask Valkey.
@@ -65,10 +67,13 @@ func (c *Cache) get(key string, hash uint64, how Read, now clock.Instant) (*Item
 	if r != 0 && !c.mayPin(c.lru.Record(r)) {
 		return nil, memory.ErrBusy
 	}
+	if how.Peek {
+		return c.peekAt(r, now)
+	}
 	c.lastRead = now
 	c.restoring = false
 	if !how.Again {
-		c.sizing.Read(hash, int64(now))
+		c.sizing.Read(hash, int64(now), r != 0 && c.answers(c.lru.Record(r), now))
 	}
 	if r == 0 {
 		return nil, entry.ErrAbsent
@@ -89,6 +94,22 @@ func (c *Cache) get(key string, hash uint64, how Read, now clock.Instant) (*Item
 	}
 	c.lru.Use(r)
 	return c.read(rec, now), nil
+}
+
+func (c *Cache) peekAt(r lru.Ref, now clock.Instant) (*Item, error) {
+	if r == 0 || c.dead(c.lru.Record(r), now) {
+		return nil, entry.ErrAbsent
+	}
+	return c.read(c.lru.Record(r), now), nil
+}
+
+// answers reports whether a read is answered from rec, with no wait for a load.
+func (c *Cache) answers(rec lru.Record, now clock.Instant) bool {
+	if now < rec.Expires() {
+		return true
+	}
+	m, _, _ := c.peek(rec)
+	return now < m.Expires.Add(m.StaleWhileRevalidate)
 }
 
 func (c *Cache) touch(rec lru.Record, hash uint64, expires clock.Instant) {

@@ -177,7 +177,10 @@ func (c *Cache) unlist(r lru.Ref, hash uint64, why removal) slab.Chain {
 	rec := c.lru.Record(r)
 	chain := rec.Chain()
 	c.reportGone(rec)
-	c.discount(rec, why)
+	c.discount(rec)
+	if why == evicted && c.opts.Evicted != nil {
+		c.opts.Evicted(rec.Key())
+	}
 	c.lru.Remove(r, hash)
 	c.counts.Changes++
 	switch why {
@@ -192,6 +195,7 @@ func (c *Cache) unlist(r lru.Ref, hash uint64, why removal) slab.Chain {
 // count adds a record to every figure that depends on what the cache holds.
 func (c *Cache) count(rec lru.Record, h header, cost int) {
 	c.counts.ValueBytes += h.size
+	c.counts.LongestValue = max(c.counts.LongestValue, h.size)
 	if h.flags&isCompressed != 0 {
 		c.counts.Compressed++
 		c.dictionaries.retain(h.dictionary)
@@ -199,13 +203,10 @@ func (c *Cache) count(rec lru.Record, h header, cost int) {
 	if c.lru.Bits(rec)&uncompressedBit != 0 {
 		c.addBacklog(cost)
 	}
-	if c.opts.Observer != nil {
-		c.opts.Observer.Added(rec.Key(), cost)
-	}
 }
 
 // discount undoes count.
-func (c *Cache) discount(rec lru.Record, why removal) {
+func (c *Cache) discount(rec lru.Record) {
 	h, cost := c.header(rec), c.lru.Cost(rec)
 	c.counts.ValueBytes -= h.size
 	if h.flags&isCompressed != 0 {
@@ -214,9 +215,6 @@ func (c *Cache) discount(rec lru.Record, why removal) {
 	}
 	if c.lru.Bits(rec)&uncompressedBit != 0 {
 		c.compression.backlog -= cost
-	}
-	if c.opts.Observer != nil {
-		c.opts.Observer.Removed(rec.Key(), cost, why == evicted)
 	}
 }
 

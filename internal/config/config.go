@@ -68,8 +68,9 @@ type Config struct {
 	Loaders []origin.Loader `ignored:"true"`
 	Memory  Shares          `ignored:"true"`
 	Secrets secret.Watcher  `ignored:"true"`
-	// Room returns the room for entries at another MaxMemory, or zero if that would not start.
-	Room func(maxMemory int) int `ignored:"true"`
+	// Room returns the room for entries at another MaxMemory, or zero if that would not
+	// start, or would refuse a value of that length.
+	Room func(maxMemory, longestValue int) int `ignored:"true"`
 }
 
 // Read returns the settings as they are given. Its error is one line that names

@@ -79,10 +79,10 @@ func (c *Config) shareMemory() error {
 		return fmt.Errorf("%s is %s: it must be at least 32MiB; %s", name, c.MaxMemory, advice)
 	}
 	given := *c
-	c.Room = func(maxMemory int) int {
+	c.Room = func(maxMemory, longestValue int) int {
 		other := given
 		other.MaxMemory = Size(maxMemory)
-		if maxMemory < leastMemory || other.divide() != nil {
+		if maxMemory < leastMemory || other.divide() != nil || int(other.MaxValue) < longestValue {
 			return 0
 		}
 		return other.Memory.Cache.Room()

@@ -2,6 +2,9 @@
 // more room. It follows SHARDS (Waldspurger et al., FAST 2015): keys whose hash
 // falls in a sample go through a simulated LRU list that is scaled down by the
 // sampling rate, and the rate adapts so that the list stays small.
+//
+// The ratio with the present room is counted, over all reads. The sample says only
+// how much other sizes differ from it.
 package sizing
 
 import "math/bits"
@@ -11,8 +14,8 @@ var Factors = [...]float64{0.25, 0.5, 1, 2, 4, 8}
 
 const (
 	segments = len(Factors)
+	present  = 2 // the index of the factor 1
 	maxKeys  = 8192
-	halfLife = 1 << 17 // sampled reads after which the past counts half
 )
 
 // A node is a sampled key. The LRU list is cut into segments: segment i holds
@@ -28,7 +31,7 @@ type node struct {
 }
 
 // Estimator is not safe for concurrent use. An entry's weight is the part of
-// the room that it takes, and times are in any one unit.
+// the room that it takes, and times are in milliseconds.
 type Estimator struct {
 	room    int64
 	shift   uint // one key in 1<<shift is sampled
@@ -37,12 +40,7 @@ type Estimator struct {
 	buckets [maxKeys]uint16 // cheaper to read than a Go map
 	weights [segments]int64
 
-	// Misses are scaled up and set against all reads, not the sampled ones, so
-	// it matters little whether the hottest keys fall in the sample.
-	reads   float64
-	misses  [segments]float64
-	samples int
-
+	counts       counts
 	expiredReads uint64
 }
 
@@ -55,30 +53,32 @@ func New(room int64) *Estimator {
 	return e
 }
 
-// Read notes a read of a key at the time now.
-func (e *Estimator) Read(hash uint64, now int64) {
-	e.reads++
+// Read notes a read of a key at the time now, and whether the real cache had a hit.
+//
+// A miss leaves the key where it is. The cache gets it back only if somebody writes it
+// again, and after a preload, say, nobody does.
+func (e *Estimator) Read(hash uint64, now int64, hit bool) {
+	e.counts.read(hit)
 	if !e.sampled(hash) {
 		return
 	}
+	e.counts.age(now)
 	scale := uint64(1) << e.shift
-	tooSmall := segments // the number of sizes at which this read misses
 	switch i := *e.find(hash); {
-	case i == 0:
-	case now >= e.nodes[i].expires:
-		e.expiredReads += scale
-	default:
-		tooSmall = int(e.nodes[i].segment)
+	case hit && i == 0: // written before the sample took in its hash
+		e.counts.sampledHit(0, scale)
+	case hit:
+		e.counts.sampledHit(int(e.nodes[i].segment), scale)
 		e.remove(i)
 		e.pushFront(i, 0)
 		e.rebalance()
-	}
-	for segment := range tooSmall {
-		e.misses[segment] += float64(scale)
-	}
-	e.samples++
-	if e.samples >= halfLife {
-		e.Age()
+	case i == 0:
+		e.counts.sampledMiss(segments, scale)
+	case now >= e.nodes[i].expires:
+		e.expiredReads += scale
+		e.counts.sampledMiss(segments, scale)
+	default:
+		e.counts.sampledMiss(int(e.nodes[i].segment), scale)
 	}
 }
 
@@ -131,11 +131,7 @@ func (e *Estimator) Forget(hash uint64) {
 // Age halves the count of all reads so far. If the sample holds few keys, as
 // when values have grown, its rate is doubled.
 func (e *Estimator) Age() {
-	e.reads /= 2
-	e.samples /= 2
-	for segment := range e.misses {
-		e.misses[segment] /= 2
-	}
+	e.counts.halve()
 	if e.shift > 0 && e.keys() < maxKeys/8 {
 		e.shift--
 	}
@@ -145,6 +141,9 @@ func (e *Estimator) Age() {
 type Curve struct {
 	HitRatios [segments]float64 // for each of the Factors
 	Samples   int
+	// Latest is the real hit ratio of the last few hundred reads. When the traffic
+	// changes, HitRatios lag behind it.
+	Latest float64
 
 	// ExpiredReads estimates the reads since the start that missed only because the
 	// entry had expired. Age leaves it alone.
@@ -153,13 +152,7 @@ type Curve struct {
 
 // Curve returns the current estimate.
 func (e *Estimator) Curve() Curve {
-	curve := Curve{Samples: e.samples, ExpiredReads: e.expiredReads}
-	if e.samples > 0 {
-		for segment, misses := range e.misses {
-			curve.HitRatios[segment] = max(0, 1-misses/e.reads)
-		}
-	}
-	return curve
+	return Curve{HitRatios: e.counts.hitRatios(), Samples: e.counts.samples, Latest: e.counts.latest, ExpiredReads: e.expiredReads}
 }
 
 func (e *Estimator) sampled(hash uint64) bool { return uint(bits.TrailingZeros64(hash)) >= e.shift }

@@ -42,7 +42,7 @@ func checkEstimate(t *testing.T, keys []string, capacity int) {
 		e := New(int64(capacity) * 1000)
 		exact(keys, capacity, func(key string, hit bool) {
 			hash := xxh3.HashStringSeed(key, seed)
-			if e.Read(hash, 0); !hit {
+			if e.Read(hash, 0, hit); !hit {
 				e.Write(hash, 1000, math.MaxInt64)
 			}
 		})
@@ -104,13 +104,50 @@ func TestExpiredAndDeletedKeysMissInAnyRoom(t *testing.T) {
 	e.Write(3, 1, 99)
 	e.Forget(2)
 	for _, hash := range []uint64{1, 2, 3, 3} {
-		e.Read(hash, 10)
+		e.Read(hash, 10, hash == 3)
 	}
 	if got := e.Curve().HitRatios; got != [segments]float64{.5, .5, .5, .5, .5, .5} {
 		t.Fatal(got)
 	}
 	if got := e.Curve().ExpiredReads; got != 1 {
 		t.Fatalf("%d reads found an expired entry, want 1", got)
+	}
+}
+
+func TestPreloadThatIsOnlyRead(t *testing.T) {
+	const fits, loaded = 10_000, 30_000
+	e := New(fits)
+	for key := range loaded {
+		e.Write(xxh3.HashString(fmt.Sprint(key)), 1, math.MaxInt64)
+	}
+	zipf, hits := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.01, 50, loaded-1), 0.0
+	for range 50_000 {
+		key := zipf.Uint64()
+		hit := key >= loaded-fits
+		if hit {
+			hits++
+		}
+		e.Read(xxh3.HashString(fmt.Sprint(key)), 0, hit)
+	}
+	if got := e.Curve().HitRatios; got[present] != hits/50_000 || got[present+1] > 0.3 || got[present+2] != 1 {
+		t.Errorf("%.2f, at a real %.2f; only four times the room holds the hot keys", got, hits/50_000)
+	}
+}
+
+func TestEstimateFollowsAChange(t *testing.T) {
+	e := New(100)
+	e.Write(1, 1, math.MaxInt64)
+	for ms := range int64(600_000) {
+		e.Read(2, ms, false)
+	}
+	for ms := range int64(40_000) {
+		e.Read(1, 600_000+ms, true)
+		if curve := e.Curve(); ms == 2000 && (curve.Latest < 0.95 || curve.HitRatios[present] > 0.5) {
+			t.Errorf("two seconds after the change: %+v", curve)
+		}
+	}
+	if got := e.Curve().HitRatios[present]; got < 0.9 {
+		t.Errorf("%.2f after 40 s of hits", got)
 	}
 }
 
@@ -121,7 +158,7 @@ func TestReweighMakesRoomAndKeepsTheOrder(t *testing.T) {
 	e.Reweigh(1, 30)
 	e.Reweigh(7, 30) // never written
 	e.Write(3, 55, 99)
-	e.Read(1, 0) // the oldest of keys that weigh 95 in all
+	e.Read(1, 0, true) // the oldest of keys that weigh 95 in all
 	if got := e.Curve().HitRatios; got != [segments]float64{0, 0, 1, 1, 1, 1} {
 		t.Fatal(got)
 	}
@@ -137,7 +174,7 @@ func BenchmarkRead(b *testing.B) {
 				e.Write(hashes[i], 1, math.MaxInt64)
 			}
 			for i := 0; b.Loop(); i++ {
-				e.Read(hashes[i*7919%keys], 0)
+				e.Read(hashes[i*7919%keys], 0, true)
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A cause of misses is reported from these shares of the recent reads.
@@ -16,6 +17,8 @@ const (
 const (
 	// A loader is failing if this share of its recent calls failed, or its last call did.
 	failingShare = 0.1
+	// It stays so for at least this long after its last call.
+	failingTime = 5 * time.Minute
 	// lowHitRatio is one that needs explaining.
 	lowHitRatio = 0.5
 	// Fewer calls and reads than these are no pattern.
@@ -34,8 +37,8 @@ type Finding struct {
 // diagnose sets the Diagnosis and the SizingAdvice. Failures come first, and then the
 // causes of misses, the most costly first.
 func (s *Snapshot) diagnose() {
-	failures := slices.Concat(s.fleetDown(), s.failingLoaders(), s.refusals(), s.failingDump())
-	causes := slices.Concat(s.unstoredReplies(), s.earlyExpiry(), s.tooSmall())
+	failures := slices.Concat(s.fleetDown(), s.failingLoaders(), s.refusals(), s.oversizedWrites(), s.failingDump())
+	causes := slices.Concat(s.unstoredReplies(), s.varyingHeaders(), s.earlyExpiry(), s.tooSmall())
 	slices.SortStableFunc(causes, func(a, b Finding) int { return cmp.Compare(b.missShare, a.missShare) })
 	s.Diagnosis = append(failures, causes...)
 	if len(s.Diagnosis) == 0 {
@@ -63,10 +66,14 @@ func (s *Snapshot) fleetDown() []Finding {
 
 func (s *Snapshot) failingLoaders() (found []Finding) {
 	for _, l := range s.Loaders {
-		failed := l.ongoing(func(c call) bool { return c.failed })
-		if failed > 0 && (l.recent[len(l.recent)-1].failed || share(failed, len(l.recent)) >= failingShare) {
+		calls := l.calls.calls
+		failed := l.calls.ongoing(func(c call) bool { return c.failed })
+		if failed == 0 || time.Since(l.LastErrorAt) >= failingTime && l.LastErrorAt.Before(s.recentSince) {
+			continue
+		}
+		if calls[len(calls)-1].failed || share(failed, len(calls)) >= failingShare {
 			found = append(found, failure("loader-failing",
-				fmt.Sprintf("Calls to %s are failing (%d of the last %d): %s.", s.nameOf(&l), failed, len(l.recent), l.LastError)))
+				fmt.Sprintf("Calls to %s are failing (%d of the last %d): %s.", s.nameOf(&l), failed, len(calls), l.LastError)))
 		}
 	}
 	return found
@@ -95,6 +102,14 @@ func (s *Snapshot) refusals() (found []Finding) {
 	return found
 }
 
+func (s *Snapshot) oversizedWrites() []Finding {
+	if s.recent.oversized == 0 {
+		return nil
+	}
+	return []Finding{failure("too-large", fmt.Sprintf(
+		"Writes are refused as too large (%d of late): send less, or raise NEXCACHED_MAX_VALUE, which is %d bytes.", s.recent.oversized, s.maxValue))}
+}
+
 func (s *Snapshot) failingDump() []Finding {
 	if s.Dump == nil || s.Dump.Error == "" {
 		return nil
@@ -114,6 +129,9 @@ var unstoredOutcomes = []struct{ outcome, why, remedy, setting string }{
 	{"set-cookie", "they have Set-Cookie", forceIfPublic, "FORCE_TTL"},
 	{"vary", "they say Vary: *", forceIfPublic, "FORCE_TTL"},
 	{"not-found", "they are 404s with no lifetime", "to remember those, set %s=30s", "NEGATIVE_TTL"},
+	{"status", "their status, such as 202 or 302, comes with no lifetime", "give them a max-age, if they may be used again", ""},
+	{"streamed", "they are event streams, or too large", "to store large ones, raise %s", "MAX_VALUE"},
+	{"errors", "they are GraphQL replies with errors", "mend the queries, or what they fail on", ""},
 	{"rejected", "they are 4xx refusals", "check the keys that callers ask for, and the loader's credentials", ""},
 	{"tags", "their tags can't be kept", "send at most 256, in UTF-8", ""},
 	{"unavailable", "the cache could not take them", "look in the log for the cause", ""},
@@ -122,7 +140,7 @@ var unstoredOutcomes = []struct{ outcome, why, remedy, setting string }{
 func (s *Snapshot) unstoredReplies() (found []Finding) {
 	for _, l := range s.Loaders {
 		for _, u := range unstoredOutcomes {
-			missShare := l.shareOfReads(u.outcome)
+			missShare := l.shareOf(u.outcome)
 			if missShare < unstoredShare {
 				continue
 			}
@@ -137,13 +155,9 @@ func (s *Snapshot) unstoredReplies() (found []Finding) {
 	return found
 }
 
-// shareOfReads returns the share of recent reads that led to a call with the outcome.
-func (l *Loader) shareOfReads(outcome string) float64 {
-	calls := l.ongoing(func(c call) bool { return c.outcome == outcome })
-	if calls < enoughCalls {
-		return 0
-	}
-	return share(uint64(calls), max(l.recentReads, uint64(len(l.recent))))
+// shareOf returns the share of recent reads that led to a call with the outcome.
+func (l *Loader) shareOf(outcome string) float64 {
+	return l.calls.shareOfReads(enoughCalls, func(c call) bool { return c.outcome == outcome })
 }
 
 func (s *Snapshot) earlyExpiry() []Finding {
@@ -156,7 +170,7 @@ func (s *Snapshot) earlyExpiry() []Finding {
 		remedy = "raise the origin's max-age or, if it sends none, NEXCACHED_TTL"
 	}
 	for _, l := range s.Loaders {
-		if l.shareOfReads("revalidated") >= missShare/2 {
+		if l.shareOf("revalidated") >= missShare/2 {
 			remedy = "the origin then finds them unchanged, so give them a longer max-age without no-cache, or set " + l.setting("FORCE_TTL") + "=true"
 		}
 	}
@@ -166,12 +180,12 @@ func (s *Snapshot) earlyExpiry() []Finding {
 
 func (s *Snapshot) tooSmall() []Finding {
 	larger, gain := s.largerSize()
-	if s.Fleet == nil {
-		// The curve has a long memory, and the traffic may have come to fit.
-		gain = min(gain, share(s.recent.misses, s.recent.reads()))
-	}
-	if gain < tooSmallShare || s.recent.evictions == 0 {
+	gain = min(gain, 1-s.latestHitRatio) // the traffic may have come to fit
+	switch {
+	case gain < tooSmallShare || s.Evictions == 0 || s.recent.reads() == 0:
 		return nil
+	case s.lags():
+		return []Finding{causeOfMisses("too-small", gain, "The cache may be too small. "+s.lagNotice())}
 	}
 	return []Finding{causeOfMisses("too-small", gain, "The cache is too small: "+s.growthAdvice(larger))}
 }
@@ -187,6 +201,8 @@ func (s *Snapshot) summary() Finding {
 		return Finding{Cause: "well", Level: "ok", Text: "All is well, and there have been no reads of late."}
 	case reads < enoughReads:
 		return Finding{Cause: "well", Level: "ok", Text: fmt.Sprintf("All is well, with few reads of late: %d of %d hit.", s.recent.hits, reads)}
+	case hitRatio < lowHitRatio && s.Fleet == nil && s.lags() && s.latestHitRatio >= lowHitRatio:
+		return Finding{Cause: "well", Level: "ok", Text: fmt.Sprintf("All is well: %s of the latest reads hit.", percent(s.latestHitRatio))}
 	case hitRatio >= lowHitRatio:
 		return Finding{Cause: "well", Level: "ok", Text: fmt.Sprintf("All is well: %s of recent reads hit.", percent(hitRatio))}
 	}

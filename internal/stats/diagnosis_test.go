@@ -33,12 +33,12 @@ func (c *calls) add(n int, outcome string, readsEach uint64) {
 			failure = errors.New("the loader answered 500")
 		}
 		c.reads += readsEach
-		c.meter.count(outcome, failure, c.reads)
+		c.meter.count(outcome, time.Second, failure, c.reads)
 	}
 }
 
 func (c *calls) diagnosis() Finding {
-	s := &Snapshot{Entries: 1, MaxMemory: 64 * mib}
+	s := &Snapshot{Entries: 1, MaxMemory: 64 * mib, recentSince: time.Now()}
 	s.Loaders = []Loader{c.meter.describe(&origin.Loader{Name: "my-shop", Named: true}, c.reads)}
 	s.setSizing(sizing.Curve{}, 1000, room)
 	s.diagnose()
@@ -67,13 +67,15 @@ func TestLoaderFindingsComeAndGo(t *testing.T) {
 		c.add(1, "failed", 1)
 		time.Sleep(time.Minute)
 		want("no call has worked since", "loader-failing")
-		time.Sleep(recentAge)
+		time.Sleep(failingTime)
 		want("that was long ago", "well")
 
 		c.add(100, "no-store", 50)
 		want("few reads get an unstored reply", "well")
 		c.add(100, "no-store", 2)
 		want("half of the reads do", "not-stored")
+		time.Sleep(time.Hour)
+		want("nothing has been read since", "not-stored")
 		if text := c.diagnosis().Text; !strings.Contains(text, "NEXCACHED_LOADER_MY_SHOP_FORCE_TTL=true") {
 			t.Errorf("%q lacks the loader's own setting", text)
 		}
@@ -111,7 +113,7 @@ func TestSizingAdviceNamesEverySettingThatMustChange(t *testing.T) {
 		{"nothing hits", 100, 1, 10, 0, [len(sizing.Factors)]float64{}, "Up to eight times the room would gain little"},
 	} {
 		s := &Snapshot{MaxMemory: c.memory * mib, MaxBytes: room(c.memory * mib), Bytes: c.bytes * mib, Entries: c.entries, Capacity: c.capacity}
-		s.setSizing(sizing.Curve{HitRatios: c.ratios, Samples: enoughSamples}, 1000, room)
+		s.setSizing(sizing.Curve{HitRatios: c.ratios, Samples: enoughSamples, Latest: c.ratios[2]}, 1000, room)
 		if got := s.sizingAdvice(false); !strings.HasPrefix(got, c.advice) {
 			t.Errorf("%s: %q, want %q at its start", c.name, got, c.advice)
 		}

@@ -16,7 +16,6 @@ func (m *Meter) Metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collect(m.Snapshot(), out) }),
-		m.loadDurations,
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
@@ -46,6 +45,24 @@ func (out emitter) flag(name, help string, set bool) {
 		value = 1
 	}
 	out.gauge(name, help, value)
+}
+
+// latency sends the histogram of the calls of some loaders together.
+func (out emitter) latency(name, help string, labels prometheus.Labels, loaders ...Loader) {
+	var calls uint64
+	var seconds float64
+	cumulative := map[float64]uint64{}
+	for i, bound := range latencyBounds {
+		for _, l := range loaders {
+			calls += l.Latency[i].Calls
+		}
+		cumulative[bound] = calls
+	}
+	for _, l := range loaders {
+		calls += l.Latency[len(latencyBounds)].Calls
+		seconds += l.LoadSeconds
+	}
+	out <- prometheus.MustNewConstHistogram(prometheus.NewDesc("nexcached_"+name, help, nil, labels), calls, seconds, cumulative)
 }
 
 func collect(s *Snapshot, out emitter) {
@@ -97,7 +114,14 @@ func collect(s *Snapshot, out emitter) {
 
 // collectLoaders labels loaders by name, since a prefix is part of a key.
 func collectLoaders(loaders []Loader, out emitter) {
+	out.latency("load_duration_seconds", "Time that loads took, their wait for a slot included.", nil, loaders...)
 	for _, l := range loaders {
+		out.latency("loader_duration_seconds", "Time that loads took, by loader.", prometheus.Labels{"loader": l.Name}, l)
+		out.counter("loader_hits", "Reads of a loader's keys that the cache answered.", l.Hits, "loader", l.Name)
+		out.counter("loader_misses", "Reads of a loader's keys that the cache could not answer by itself.", l.Misses, "loader", l.Name)
+		out.counter("loader_spared_calls", "Reads that caused no call: fresh hits, and misses that shared a call.", l.SparedCalls, "loader", l.Name)
+		out.emit(prometheus.CounterValue, "loader_spared_seconds_total", "Waiting that hits were spared, by the mean time of stored calls.",
+			l.SparedSeconds, []string{"loader", l.Name})
 		out.counter("loader_failures", "Calls that failed or timed out, by loader.", l.Failures, "loader", l.Name)
 		for outcome, count := range l.Outcomes {
 			out.counter("loader_calls", "Calls, by loader and outcome.", count, "loader", "outcome", l.Name, outcome)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/nexcached/nexcached/internal/sizing"
 )
@@ -18,6 +19,10 @@ const (
 	enoughSamples = 500
 	// curveError is a difference in hit ratio that is within the error of the curve.
 	curveError = 0.02
+	// lagMargin is the distance from the latest reads' hit ratio at which the curve is said to lag.
+	lagMargin = 0.12
+	// earlyAge is the uptime until which advice is called early.
+	earlyAge = 10 * time.Minute
 )
 
 var multiples = map[float64]string{0.25: "a quarter of", 0.5: "half", 2: "twice", 4: "four times", 8: "eight times"}
@@ -34,7 +39,7 @@ type Size struct {
 
 // setSizing turns the curve's factors into settings.
 func (s *Snapshot) setSizing(curve sizing.Curve, maxEntries int, room func(maxMemory int) int) {
-	s.SizingSamples = curve.Samples
+	s.SizingSamples, s.latestHitRatio = curve.Samples, curve.Latest
 	memoryUsed := share(s.Bytes, s.MaxBytes)
 	capacityBinds := s.Capacity == maxEntries && share(s.Entries, s.Capacity) >= memoryUsed
 	s.SizingLimit = "memory"
@@ -112,6 +117,16 @@ func (s *Snapshot) largerSize() (Size, float64) {
 	return s.sizes[i], s.sizes[i].HitRatio - current.HitRatio
 }
 
+// lags reports whether the curve still describes traffic that is over.
+func (s *Snapshot) lags() bool {
+	return s.SizingSamples >= enoughSamples && math.Abs(s.latestHitRatio-s.currentSize().HitRatio) > lagMargin
+}
+
+func (s *Snapshot) lagNotice() string {
+	return fmt.Sprintf("The estimate lags behind a change in the traffic: it starts from a %s of %s, and the latest reads have %s.",
+		s.curveName(), percent(s.currentSize().HitRatio), percent(s.latestHitRatio))
+}
+
 // growthAdvice is a sentence on what the larger size would bring.
 func (s *Snapshot) growthAdvice(larger Size) string {
 	return fmt.Sprintf("%s (%s the room) would raise the %s from %s to %s.",
@@ -126,12 +141,23 @@ func (s *Snapshot) curveName() string {
 	return "hit ratio"
 }
 
-// sizingAdvice reads the curve. A curve that is flat because of some other problem says
-// nothing of the room that is needed, so only a cache without one is told to shrink.
+// sizingAdvice says what the curve suggests, and how far that can be trusted.
 func (s *Snapshot) sizingAdvice(hasProblem bool) string {
 	if s.SizingSamples < enoughSamples {
 		return "Too few reads so far to say what size suits this traffic."
 	}
+	if s.lags() {
+		return s.lagNotice()
+	}
+	if s.UptimeSeconds < earlyAge.Seconds() {
+		return s.readCurve(hasProblem) + " This is early advice, from an instance that has just started."
+	}
+	return s.readCurve(hasProblem)
+}
+
+// readCurve tells only a cache without a problem to shrink: a curve that is flat because
+// of some other problem says nothing of the room that is needed.
+func (s *Snapshot) readCurve(hasProblem bool) string {
 	if larger, gain := s.largerSize(); gain > 0 {
 		return s.growthAdvice(larger)
 	}
@@ -143,8 +169,13 @@ func (s *Snapshot) sizingAdvice(hasProblem bool) string {
 	if smaller.Factor == 1 {
 		return "The size is about right: more room would gain little."
 	}
-	return fmt.Sprintf("%s (%s the room) would do about as well, with a %s of %s.",
+	advice := fmt.Sprintf("%s (%s the room) would do about as well, with a %s of %s",
 		smaller.settings(), multiples[smaller.Factor], s.curveName(), percent(smaller.HitRatio))
+	fullness := max(share(s.Bytes, s.MaxBytes), share(s.Entries, s.Capacity))
+	if fullness > smaller.Factor && s.Loads == 0 && s.Fleet == nil {
+		return advice + ", if callers store again what they miss."
+	}
+	return advice + "."
 }
 
 func percent(ratio float64) string { return fmt.Sprintf("%.0f%%", 100*ratio) }

@@ -10,19 +10,21 @@ import (
 // Snapshot is the body of /stats.
 type Snapshot struct {
 	Version       string    `json:"version"`
+	StartedAt     time.Time `json:"started_at"`
 	UptimeSeconds float64   `json:"uptime_seconds"`
 	Diagnosis     []Finding `json:"diagnosis"`
 
-	Entries           int `json:"entries"`
-	CompressedEntries int `json:"compressed_entries"`
-	Capacity          int `json:"capacity,omitzero"`
-	Bytes             int `json:"bytes"`
-	ValueBytes        int `json:"value_bytes"`
-	MaxBytes          int `json:"max_bytes"`
-	MaxMemory         int `json:"max_memory"`
-	LentBytes         int `json:"lent_bytes"`
-	PinnedBytes       int `json:"pinned_bytes"`
-	TransitBytes      int `json:"transit_bytes"`
+	Entries           int  `json:"entries"`
+	Compression       bool `json:"compression"`
+	CompressedEntries int  `json:"compressed_entries"`
+	Capacity          int  `json:"capacity,omitzero"`
+	Bytes             int  `json:"bytes"`
+	ValueBytes        int  `json:"value_bytes"`
+	MaxBytes          int  `json:"max_bytes"`
+	MaxMemory         int  `json:"max_memory"`
+	LentBytes         int  `json:"lent_bytes"`
+	PinnedBytes       int  `json:"pinned_bytes"`
+	TransitBytes      int  `json:"transit_bytes"`
 
 	Hits        uint64  `json:"hits"`
 	StaleHits   uint64  `json:"stale_hits"`
@@ -50,7 +52,10 @@ type Snapshot struct {
 	memoryRefusals uint64
 	errorReplies   map[int]uint64 // by status
 	sizes          []Size         // Sizing, and the larger ones that are used only for advice
+	latestHitRatio float64        // of this instance's own memory
+	maxValue       int
 	recent         counters
+	recentSince    time.Time
 }
 
 // Dump describes the dumps of this run.
@@ -71,9 +76,11 @@ func (m *Meter) Snapshot() *Snapshot {
 	store, conns := m.sources.Cache.Stats(), m.sources.Server.Stats()
 	s := &Snapshot{
 		Version:       m.sources.Version,
+		StartedAt:     m.started.UTC().Truncate(time.Millisecond),
 		UptimeSeconds: time.Since(m.started).Seconds(),
 
 		Entries:           store.Entries,
+		Compression:       m.sources.Compression,
 		CompressedEntries: store.Compressed,
 		Capacity:          store.Capacity,
 		Bytes:             store.Bytes,
@@ -84,27 +91,25 @@ func (m *Meter) Snapshot() *Snapshot {
 		PinnedBytes:       store.PinnedBytes,
 		TransitBytes:      m.sources.Transit(),
 
-		Hits:        m.hits.Load(),
-		StaleHits:   m.staleHits.Load(),
-		Misses:      m.misses.Load(),
+		Hits:        m.noLoader.hits.Load(),
+		StaleHits:   m.noLoader.staleHits.Load(),
+		Misses:      m.noLoader.misses.Load(),
 		Evictions:   store.Evictions,
 		Expirations: store.Expirations,
-		LoadSeconds: time.Duration(m.loadTime.Load()).Seconds(),
 		Leases:      store.Leases,
 		Requests:    conns.Requests,
 		Connections: conns.Connections,
 
 		memoryRefusals: m.MemoryRefusals.Load(),
+		maxValue:       m.sources.MaxValue,
 		errorReplies:   m.countErrorReplies(),
 	}
 	s.Refusals = s.memoryRefusals + conns.Refusals
-	s.HitRatio = share(s.Hits, s.Hits+s.Misses)
+	reads := m.reads()
 	for i := range m.loaders {
-		loader := m.loaders[i].describe(&m.sources.Loaders[i], s.Hits+s.Misses)
-		s.Loaders = append(s.Loaders, loader)
-		s.Loads += loader.Loads
-		s.LoadErrors += loader.Failures
+		s.addLoader(m.loaders[i].describe(&m.sources.Loaders[i], reads))
 	}
+	s.HitRatio = share(s.Hits, s.Hits+s.Misses)
 	if m.sources.Dump != nil {
 		s.Dump = describeDump(m.sources.Dump.Status())
 	}
@@ -118,10 +123,23 @@ func (m *Meter) Snapshot() *Snapshot {
 		evictions:          s.Evictions,
 		memoryRefusals:     s.memoryRefusals,
 		connectionRefusals: conns.Refusals,
+		oversized:          m.Oversized.Load(),
 	})
-	s.setSizing(store.Sizing, store.MaxEntries, m.sources.Room)
+	s.recentSince = m.window.olderAt
+	longestValue := min(store.LongestValue, m.sources.MaxValue) // a dump may have brought a longer one
+	s.setSizing(store.Sizing, store.MaxEntries, func(maxMemory int) int { return m.sources.Room(maxMemory, longestValue) })
 	s.diagnose()
 	return s
+}
+
+func (s *Snapshot) addLoader(l Loader) {
+	s.Loaders = append(s.Loaders, l)
+	s.Hits += l.Hits
+	s.StaleHits += l.staleHits
+	s.Misses += l.Misses
+	s.Loads += l.Loads
+	s.LoadErrors += l.Failures
+	s.LoadSeconds += l.LoadSeconds
 }
 
 func (m *Meter) countErrorReplies() map[int]uint64 {
@@ -147,7 +165,7 @@ func describeDump(status persist.Status) *Dump {
 }
 
 // share returns part/whole, or zero if whole is. An estimated part may exceed the whole.
-func share[T int | uint64](part, whole T) float64 {
+func share[T int | int64 | uint64](part, whole T) float64 {
 	if whole == 0 {
 		return 0
 	}
