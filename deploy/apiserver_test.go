@@ -55,8 +55,10 @@ func TestAPIServerAcceptsManifestsAsRestricted(t *testing.T) {
 		"standalone":          render(t, "standalone"),
 		"fleet":               render(t, "fleet"),
 		"the chart":           renderChart(t, chart, "standalone: {storageClass: fast, cpu: 1, podAnnotations: {a: b}, pod: {nodeSelector: {disk: ssd}}}"),
+		"a meshed fleet":      withComponent(t, render(t, "fleet"), "mesh"),
+		"the chart's files":   renderChart(t, chart, "{"+tokensVolume+", standalone: {networkPolicy: {mesh: true}}}"),
 		"the chart's fleet":   renderChart(t, chart, "{fleet: {enabled: true}, standalone: {replicas: 3}}"),
-		"the chart's sidecar": renderChart(t, appChart(t), "nexcached: {settings: {TTL: 60}}"),
+		"the chart's sidecar": renderChart(t, appChart(t), "nexcached: {"+tokensVolume+"}"),
 	} {
 		// The server hears of the namespace's label a moment later; this also shows that the check can fail.
 		harness.Eventually(t, "a lax copy of "+name+" to be refused", func() bool {

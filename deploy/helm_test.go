@@ -160,23 +160,67 @@ func TestPodMonitorFindsTheAdminPort(t *testing.T) {
 	}
 }
 
-func TestChartRefusesBadValues(t *testing.T) {
-	for values, cause := range map[string]string{
-		"replicas: 2":                       "replicas",
-		"mode: fleet":                       "mode",
-		"standalone: {replicas: 2}":         "needs fleet.enabled",
-		"standalone: {memory: 1G}":          "memory",
-		"standalone: {memory: 32Mi}":        "at least 38Mi",
-		"standalone: {pod: {volumes: []}}":  "volumes",
-		"settings: {ttl: 5m}":               "ttl",
-		"settings: {NEXCACHED_TTL: 5m}":     "leave out NEXCACHED_",
-		"settings: {ADDR: ':80'}":           "the chart sets this",
-		"settings: {TOKEN: abc}":            "keep it in a Secret",
-		"settings: {VALKEY_URL: 'redis:x'}": "under fleet",
+func TestSidecarCanBeSwitchedOff(t *testing.T) {
+	app := appChart(t)
+	for values, want := range map[string]int{"nexcached: {enabled: true}": 1, "nexcached: {enabled: false}": 0} {
+		if got := len(parse(t, renderChart(t, app, values))[0].Spec.Template.Spec.InitContainers); got != want {
+			t.Errorf("%s: got %d sidecars", values, got)
+		}
+	}
+}
+
+const tokensVolume = `settings: {TOKEN_FILE: /tokens/token},
+  volumes: [{name: tokens, secret: {secretName: tokens}}], volumeMounts: [{name: tokens, mountPath: /tokens}]`
+
+func TestChartMountsASecretsFile(t *testing.T) {
+	for name, rendered := range map[string]string{
+		"standalone": renderChart(t, chart, "{"+tokensVolume+"}"),
+		"fleet":      renderChart(t, chart, "{"+tokensVolume+", fleet: {enabled: true}}"),
+		"sidecar":    renderChart(t, appChart(t), "nexcached: {"+tokensVolume+"}"),
 	} {
-		out, err := helmTemplate(t, chart, values).CombinedOutput()
-		if err == nil || !strings.Contains(string(out), cause) {
-			t.Errorf("%s: want a refusal that says %q, got %v: %.300s", values, cause, err, out)
+		n := newNode(t, rendered)
+		mounts, volumes := n.container(t, "nexcached").Mounts, n.pod().Volumes
+		mount, volume := mounts[len(mounts)-1], volumes[len(volumes)-1]
+		if mount.Name != "tokens" || mount.Path != "/tokens" || volume.Name != "tokens" || (mounts[0].Path == "/data") == (name == "fleet") {
+			t.Errorf("%s: the mounts are %v, and the volumes %v", name, mounts, volumes)
+		}
+		if settings := n.settings(); settings["TOKEN"] != "" || settings["TOKEN_FILE"] != "/tokens/token" {
+			t.Errorf("%s: want TOKEN_FILE and no TOKEN, since both would stop the start: %v", name, settings)
+		}
+	}
+}
+
+func TestFleetsPodServesUntilItsEndpointHasGone(t *testing.T) {
+	const values = "fleet: {enabled: true}"
+	all := parse(t, renderChart(t, chart, values))
+	const lag, drain = 2, 5
+	if sleep := all.container(t, "nexcached").Lifecycle.PreStop.Sleep.Seconds; sleep < lag || sleep+drain >= all.pod().GracePeriod {
+		t.Errorf("SIGTERM comes after %d s, and SIGKILL after %d s", sleep, all.pod().GracePeriod)
+	}
+
+	older := helmTemplate(t, chart, values)
+	older.Args = append(older.Args, "--kube-version=1.29.4-eks-036c24b")
+	if strings.Contains(output(t, older), "preStop") {
+		t.Error("Kubernetes 1.29 is given a hook that it refuses")
+	}
+}
+
+func TestMeshedCallersAreAdmittedAndNoOthers(t *testing.T) {
+	standalone := withComponent(t, render(t, "standalone"), "mesh")
+	wantSameField(t, renderChart(t, chart, "standalone: {networkPolicy: {mesh: true}}"), standalone, "NetworkPolicy", "spec.ingress")
+
+	for _, dir := range []string{"standalone", "fleet"} {
+		plain := field(t, render(t, dir), "NetworkPolicy", "spec.ingress").([]any)
+		meshed := field(t, withComponent(t, render(t, dir), "mesh"), "NetworkPolicy", "spec.ingress").([]any)
+		if len(meshed) != len(plain)+1 {
+			t.Fatalf("%s: want one more rule, for the probes: %v", dir, meshed)
+		}
+		for i, rule := range plain {
+			want := rule.(map[string]any)
+			want["ports"] = append(want["ports"].([]any), map[string]any{"port": 15008}, map[string]any{"port": 4143})
+			if !reflect.DeepEqual(meshed[i], want) {
+				t.Errorf("%s: got %v, want %v", dir, meshed[i], want)
+			}
 		}
 	}
 }

@@ -45,6 +45,7 @@ type pod struct {
 		Name     string
 		EmptyDir *struct{} `yaml:"emptyDir"`
 	}
+	GracePeriod int `yaml:"terminationGracePeriodSeconds"`
 }
 
 type container struct {
@@ -63,6 +64,13 @@ type container struct {
 	Startup   *probe `yaml:"startupProbe"`
 	Readiness *probe `yaml:"readinessProbe"`
 	Liveness  *probe `yaml:"livenessProbe"`
+	Lifecycle struct {
+		PreStop struct{ Sleep struct{ Seconds int } } `yaml:"preStop"`
+	}
+	Mounts []struct {
+		Name string
+		Path string `yaml:"mountPath"`
+	} `yaml:"volumeMounts"`
 }
 
 type port struct {
@@ -77,6 +85,7 @@ type resources struct {
 
 type probe struct {
 	HTTPGet struct{ Path, Port string } `yaml:"httpGet"`
+	Exec    struct{ Command []string }
 }
 
 func render(t testing.TB, dir string) string {
@@ -107,6 +116,11 @@ func (m manifests) container(t testing.TB, name string) container {
 	}
 	t.Fatalf("no container is named %s", name)
 	return container{}
+}
+
+// pod returns that of the first workload.
+func (m manifests) pod() pod {
+	return m[slices.IndexFunc(m, func(o object) bool { return o.Spec.Template.Spec.Containers != nil })].Spec.Template.Spec
 }
 
 // environment resolves a container's variables as the kubelet would.

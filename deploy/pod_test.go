@@ -72,7 +72,7 @@ func TestProbesReachTheAdminListener(t *testing.T) {
 			for _, port := range c.Ports {
 				addrs[port.Name] = ":" + port.Number
 			}
-			for _, p := range []*probe{c.Startup, c.Readiness, c.Liveness} {
+			for _, p := range []*probe{c.Readiness, c.Liveness} {
 				if p == nil {
 					continue
 				}
@@ -85,6 +85,27 @@ func TestProbesReachTheAdminListener(t *testing.T) {
 				t.Error("the manifest's settings draw a warning")
 			}
 		})
+	}
+}
+
+// Istio rewrites every other kind of probe to go through its proxy, which may start after the sidecar.
+func TestSidecarsStartupProbeIsACommand(t *testing.T) {
+	n := newNode(t, render(t, "example"))
+	probe := n.container(t, "nexcached").Startup.Exec.Command
+	if len(probe) == 0 {
+		t.Fatal("the startup probe is not a command")
+	}
+	wantText(t, readFile(t, "../Dockerfile"), `ENTRYPOINT ["`+probe[0]+`"]`)
+
+	settings := n.settings()
+	settings["ADMIN_ADDR"] = "127.0.0.1:" + harness.FreePort(t)
+	kubelet := harness.New(t, settings)
+	if _, status := kubelet.Run(probe[1:]...); status == 0 {
+		t.Error("the probe passes with nothing running")
+	}
+	harness.Start(t, settings)
+	if said, status := kubelet.Run(probe[1:]...); status != 0 {
+		t.Errorf("the probe fails: %s", said)
 	}
 }
 
@@ -116,25 +137,31 @@ func TestFleetOverlayMakesOneCache(t *testing.T) {
 	b.Get("/keys/users/42?load=never").WantValue(loaded.Body)
 }
 
-func TestOneLineAddsTheSidecar(t *testing.T) {
+// withComponent renders a user's kustomization of these resources and one of the components.
+func withComponent(t *testing.T, resources, name string) string {
+	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Check(t, err)
-	component, err := filepath.Rel(dir, filepath.Join(harness.Root(), "deploy", "sidecar"))
+	component, err := filepath.Rel(dir, filepath.Join(harness.Root(), "deploy", name))
 	harness.Check(t, err)
+	for file, content := range map[string]string{
+		"kustomization.yaml": "resources: [resources.yaml]\ncomponents: [" + component + "]\n",
+		"resources.yaml":     resources,
+	} {
+		harness.Check(t, os.WriteFile(filepath.Join(dir, file), []byte(content), 0o600))
+	}
+	return render(t, dir)
+}
+
+func TestOneLineAddsTheSidecar(t *testing.T) {
 	const deployment = `---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: %s, labels: {%s}}
 spec: {template: {spec: {initContainers: [{name: migrate}], containers: [{name: app}]}}}
 `
-	for name, content := range map[string]string{
-		"kustomization.yaml": "resources: [apps.yaml]\ncomponents: [" + component + "]\n",
-		"apps.yaml":          fmt.Sprintf(deployment, "web", "") + fmt.Sprintf(deployment, "worker", `nexcached/sidecar: "false"`),
-	} {
-		harness.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
-
-	all := parse(t, render(t, dir))
+	apps := fmt.Sprintf(deployment, "web", "") + fmt.Sprintf(deployment, "worker", `nexcached/sidecar: "false"`)
+	all := parse(t, withComponent(t, apps, "sidecar"))
 	var got []string
 	for _, o := range all {
 		for _, c := range slices.Concat(o.Spec.Template.Spec.InitContainers, o.Spec.Template.Spec.Containers) {

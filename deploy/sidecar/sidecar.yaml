@@ -25,10 +25,12 @@ spec:
             - {name: NEXCACHED_DRAIN_TIMEOUT, value: 250ms}
           ports:
             - {name: nexcached-admin, containerPort: 7071}
-          # Holds the app back until the dump is restored.
+          # Holds the app back until the dump is restored. It is a command, because Istio before 1.27 would
+          # send an HTTP probe through its proxy, which starts only once this probe has passed.
           startupProbe:
-            httpGet: {path: /readyz, port: nexcached-admin}
+            exec: {command: [/usr/bin/nexcached, healthcheck]}
             periodSeconds: 1
+            timeoutSeconds: 5
             failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: nexcached-admin}

@@ -1,3 +1,6 @@
+# Read only by a chart that depends on this one with "condition: nexcached.enabled".
+enabled: true
+
 # standalone installs a cache behind a Service.
 # sidecar installs no pod: it is for a chart that depends on this one and includes "nexcached.sidecar".
 mode: standalone
@@ -8,6 +11,10 @@ image: nexcached:local
 settings: {}
 # Secrets and ConfigMaps with more settings, by their full names. Those above win.
 envFrom: []
+
+# More volumes for the pod, and their mounts in nexcached's container: for a secret's file, or a private CA.
+volumes: []
+volumeMounts: []
 
 # Makes all pods one cache, on a Valkey that you run.
 fleet:
@@ -24,12 +31,13 @@ standalone:
   replicas: 1 # more need fleet mode
   cpu: 250m
   memory: 1Gi # the cache sizes itself from this
-  tokenSecret: nexcached-token # its key "token" holds what clients must send
+  tokenSecret: nexcached-token # its key "token" holds TOKEN; settings.TOKEN_FILE replaces it, and with TOKENS_FILE it may be ""
   storage: 4Gi # for two dumps; keep it at four times the memory
   storageClass: "" # by default the cluster's
   networkPolicy:
     enabled: true
     monitoringNamespace: monitoring # may reach the admin port
+    mesh: false # admits the same callers through Istio's ambient mode or Linkerd
   podAnnotations: {}
   # Any of affinity, imagePullSecrets, nodeSelector, priorityClassName, tolerations and topologySpreadConstraints.
   pod: {}

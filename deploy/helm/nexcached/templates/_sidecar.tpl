@@ -9,7 +9,7 @@ They give the same pod as deploy/sidecar, whose comments explain it.
 {{- fail "set nexcached.mode to sidecar, or a standalone cache is installed as well" -}}
 {{- end -}}
 {{- $memory := include "nexcached.memory" .Values.sidecar.memory -}}
-{{- $mebibytes := include "nexcached.mebibytes" $memory -}}
+{{- $mebibytes := div (include "nexcached.bytes" $memory) 1048576 -}}
 {{- $dumps := not .Values.fleet.enabled -}}
 - name: nexcached
   image: {{ .Values.image | quote }}
@@ -18,12 +18,13 @@ They give the same pod as deploy/sidecar, whose comments explain it.
   envFrom: {{- toYaml . | nindent 4 }}
   {{- end }}
   env:
-    {{- include "nexcached.env" (list . (dict "ADDR" "127.0.0.1:7070" "ADMIN_ADDR" ":7071" "DRAIN_TIMEOUT" "250ms")) | trim | nindent 4 }}
+    {{- include "nexcached.env" (list . $memory (dict "ADDR" "127.0.0.1:7070" "ADMIN_ADDR" ":7071" "DRAIN_TIMEOUT" "250ms")) | trim | nindent 4 }}
   ports:
     - {name: nexcached-admin, containerPort: 7071}
   startupProbe:
-    httpGet: {path: /readyz, port: nexcached-admin}
+    exec: {command: [/usr/bin/nexcached, healthcheck]}
     periodSeconds: 1
+    timeoutSeconds: 5
     failureThreshold: 120
   livenessProbe:
     httpGet: {path: /healthz, port: nexcached-admin}
@@ -42,6 +43,9 @@ They give the same pod as deploy/sidecar, whose comments explain it.
       {{- end }}
   volumeMounts:
     - {name: nexcached, mountPath: /data}
+    {{- with .Values.volumeMounts }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
   securityContext:
     runAsNonRoot: true
     runAsUser: 65532
@@ -52,10 +56,13 @@ They give the same pod as deploy/sidecar, whose comments explain it.
     seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
-{{/* An item of the pod's volumes. */}}
+{{/* Items of the pod's volumes. */}}
 {{- define "nexcached.sidecar.volume" -}}
 - name: nexcached
   emptyDir: {}
+{{- with .Values.volumes }}
+{{ toYaml . }}
+{{- end }}
 {{- end }}
 
 {{/* One of the pod's annotations. */}}

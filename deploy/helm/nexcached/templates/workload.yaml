@@ -5,6 +5,11 @@
 {{- if and $dumps (gt (int $own.replicas) 1) }}
 {{- fail "standalone.replicas above 1 needs fleet.enabled: otherwise each pod is a different cache behind the same name" }}
 {{- end }}
+{{- $settings := .Values.settings | default dict }}
+{{- if not (or $own.tokenSecret $settings.TOKEN_FILE $settings.TOKENS_FILE) }}
+{{- fail "standalone.tokenSecret may be empty only with settings.TOKEN_FILE or settings.TOKENS_FILE" }}
+{{- end }}
+{{- $mounts := concat (ternary (list (dict "name" "data" "mountPath" "/data")) list $dumps) (.Values.volumeMounts | default list) }}
 apiVersion: apps/v1
 kind: {{ ternary "StatefulSet" "Deployment" $dumps }}
 metadata:
@@ -40,10 +45,12 @@ spec:
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
           env:
-            {{- include "nexcached.env" (list . (dict "ADDR" ":7070" "ADMIN_ADDR" ":7071")) | trim | nindent 12 }}
+            {{- include "nexcached.env" (list . $own.memory (dict "ADDR" ":7070" "ADMIN_ADDR" ":7071")) | trim | nindent 12 }}
+            {{- if and $own.tokenSecret (not $settings.TOKEN_FILE) }}
             - name: NEXCACHED_TOKEN
               valueFrom:
                 secretKeyRef: {name: {{ $own.tokenSecret | quote }}, key: token}
+            {{- end }}
           ports:
             - {name: http, containerPort: 7070}
             - {name: nexcached-admin, containerPort: 7071}
@@ -54,6 +61,11 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: nexcached-admin}
             timeoutSeconds: 5
+          {{- /* The other pods take over, but clients come here until every node has heard that this one is going. */}}
+          {{- if and .Values.fleet.enabled (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          {{- end }}
           resources:
             requests: {cpu: {{ $own.cpu | quote }}, memory: {{ include "nexcached.memory" $own.memory }}}
             limits: {memory: {{ $own.memory }}}
@@ -61,9 +73,13 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          {{- with $mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with .Values.volumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}
   {{- if $dumps }}
-          volumeMounts:
-            - {name: data, mountPath: /data}
   serviceName: {{ include "nexcached.name" . }}
   volumeClaimTemplates:
     - metadata:

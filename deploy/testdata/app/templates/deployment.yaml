@@ -8,13 +8,17 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/instance: {{ .Release.Name }}}
+      {{- with .Subcharts.nexcached }}
       annotations:
-        {{- include "nexcached.sidecar.annotation" .Subcharts.nexcached | nindent 8 }}
+        {{- include "nexcached.sidecar.annotation" . | nindent 8 }}
+      {{- end }}
     spec:
+      {{- with .Subcharts.nexcached }}
       initContainers:
-        {{- include "nexcached.sidecar" .Subcharts.nexcached | nindent 8 }}
+        {{- include "nexcached.sidecar" . | nindent 8 }}
       volumes:
-        {{- include "nexcached.sidecar.volume" .Subcharts.nexcached | nindent 8 }}
+        {{- include "nexcached.sidecar.volume" . | nindent 8 }}
+      {{- end }}
       containers:
         - name: app
           image: busybox:1.37
