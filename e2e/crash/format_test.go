@@ -67,6 +67,30 @@ func wantVersion2(t *testing.T, in *harness.Instance) {
 	}, time.Second)
 }
 
+// grown is from a release that compressed some values to more than their size.
+//
+//go:embed testdata/v2-grown.json
+var grown string
+
+func wantGrown(t *testing.T, in *harness.Instance) {
+	t.Helper()
+	want := []entry{
+		{Key: "6/40199", Value: `{"92e5dfe8cb1855fe":735,"14a03569d26b9496":183,"c320a4737c2b3abe":351,"096d373742f9a039":990,` +
+			`"254499c7001d9a88":579,"9623d7cfa9ae7a34":97,"f72c2c2678629522":236,"bc1e3ac1c27db4ec":883,` +
+			`"51c342505f877031":881,"059a91e1c527e279":701,"7d24b39645cf8aa4":624,"32b7228fcd4a5557":794}`},
+		{Key: "3/40199", Value: `{"97b750923ceb3ffd":926,"216363698b529b4a":756,"ea7b5bf55eb561a4":240,"795b929e9a9a80fd":284,` +
+			`"94b2b8fda02f34a6":474,"9b08923d10c67fd9":747,"e8a8529f035efa25":205,"781f9c58d6645fa9":886,` +
+			`"8d0038ec42650644":514,"311624273bfd1d33":416,"b7970386fee29476":989,"8a7d43b578633074":567}`},
+		{Key: "0/40000", Value: `{"629f6fbed82c07cd":156,"e3e70682c2094cac":619,"0a5d2f346baa9455":519,"f728b4fa42485e3a":421,` +
+			`"7c65c1e582e2e662":567,"eb1167b367a9c378":84,"d4713d60c8a70639":603,"f7c1bd874da5e709":183,` +
+			`"5ba91faf7a024204":223,"e443df789558867f":41,"37ebdcd9e87a1613":443,"23a7711a81332876":656}`},
+	}
+	for i := range want {
+		want[i].ContentType, want[i].TTL = "application/octet-stream", "never"
+	}
+	wantEntries(t, cached(t, in), want, 0)
+}
+
 // A resave is a dump as some tool would save it again.
 type resave func(t *testing.T, dump string) string
 
@@ -117,6 +141,8 @@ func testOpens(t *testing.T, original string, want func(*testing.T, *harness.Ins
 
 func TestVersion1OpensHoweverItWasSaved(t *testing.T) { testOpens(t, version1, wantVersion1) }
 func TestVersion2OpensHoweverItWasSaved(t *testing.T) { testOpens(t, version2, wantVersion2) }
+
+func TestValuesThatGrewWhenCompressedOpen(t *testing.T) { testOpens(t, grown, wantGrown) }
 
 func TestTheLibrarysFileOpens(t *testing.T) {
 	t.Parallel()

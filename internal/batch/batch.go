@@ -83,7 +83,7 @@ func (r *Runner) Put(ctx context.Context, body Body) (int, error) {
 	}
 	defer in.release()
 	list := entryLists.Get().(*[]entry.Entry)
-	entries, err := entryjson.Entries(*list, in.B, r.TTL)
+	entries, _, err := entryjson.Entries(*list, in.B, r.TTL)
 	if err != nil {
 		return 0, err
 	}

@@ -49,7 +49,7 @@ func BatchLength(body []byte) int { return min(MaxBatch, bytes.Count(body, []byt
 
 // Keys decodes {"keys":[…]}. The keys point into body.
 func Keys(body []byte) ([]string, error) {
-	return decodeBatch(nil, body, "keys", func(p *Parser, key *string) error {
+	return decodeBatch(nil, body, "keys", func(p *Parser, _ int, key *string) error {
 		raw, err := p.Value()
 		if err != nil {
 			return p.Locate(err, 0)
@@ -62,18 +62,27 @@ func Keys(body []byte) ([]string, error) {
 	})
 }
 
-// Entries decodes {"entries":[…]}, into space if that is large enough. The entries
-// point into body, and those that name no lifetime get ttl.
-func Entries(space []entry.Entry, body []byte, ttl time.Duration) ([]entry.Entry, error) {
+// Entries decodes {"entries":[…]}, into space if that is large enough. Those that name
+// no lifetime get ttl. Leases has each entry's lease, or "" for none, and is nil if no
+// entry has one. Both lists point into body.
+func Entries(space []entry.Entry, body []byte, ttl time.Duration) (entries []entry.Entry, leases []string, err error) {
 	decoder := Decoder{Calendar: clock.NewCalendar(), TTL: ttl}
 	var fields Fields
-	return decodeBatch(space, body, "entries", func(p *Parser, e *entry.Entry) error {
+	entries, err = decodeBatch(space, body, "entries", func(p *Parser, index int, e *entry.Entry) error {
 		if err := p.entry(&fields, false); err != nil {
 			return p.Locate(err, 0)
 		}
 		decoder.decode(&fields, e)
+		if fields.has(leaseField) {
+			leases = append(leases, make([]string, index-len(leases))...)
+			leases = append(leases, decoder.lease())
+		}
 		return decoder.err
 	})
+	if err != nil || leases == nil {
+		return entries, nil, err
+	}
+	return entries, append(leases, make([]string, len(entries)-len(leases))...), nil
 }
 
 // nextCapacity is the room for a list that has outgrown length. BatchLength is far too
@@ -87,7 +96,7 @@ func nextCapacity(length int, body []byte) int {
 }
 
 // decodeBatch reads an object whose one member is an array, with element for each of its elements.
-func decodeBatch[T string | entry.Entry](space []T, body []byte, member string, element func(*Parser, *T) error) ([]T, error) {
+func decodeBatch[T string | entry.Entry](space []T, body []byte, member string, element func(*Parser, int, *T) error) ([]T, error) {
 	p := parsers.Get().(*Parser)
 	defer parsers.Put(p)
 	p.Reset(body)
@@ -115,7 +124,7 @@ func decodeBatch[T string | entry.Entry](space []T, body []byte, member string, 
 			list = append(make([]T, 0, nextCapacity(i, body)), list...)
 		}
 		list = list[:i+1]
-		if err := element(p, &list[i]); err != nil {
+		if err := element(p, i, &list[i]); err != nil {
 			return nil, &InputError{fmt.Sprintf("%s[%d]", member, i), err}
 		}
 	}

@@ -15,9 +15,12 @@ import (
 
 func TestBadEntriesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"value":1}`:         "1 to 4096",
-		`{"key":1,"value":1}`: "key must be a string",
-		`{"key":"a"}`:         "exactly one",
+		`{"value":1}`:                      "1 to 4096",
+		`{"key":1,"value":1}`:              "key must be a string",
+		`{"key":"a","value":1,"lease":""}`: "lease is empty",
+		`{"key":"a","value":1,"lease":1}`:  "lease must be a string",
+		`{"key":"a\u0000` + strings.Repeat("A", 43) + `","value":1}`: "control",
+		`{"key":"a"}`: "exactly one",
 		`{"key":"a","value":"","value_base64":""}`:       "exactly one",
 		`{"key":"a","value_base64":"*"}`:                 "base64",
 		`{"key":"a","value_base64":1}`:                   "must be a string",
@@ -37,9 +40,22 @@ func TestBadEntriesAreNamed(t *testing.T) {
 		"{\"key\":\"a\",\"value\":\"\xff\"}":             "UTF-8",
 		`{"key":"a","value":` + strings.Repeat("[", 600): "512",
 	} {
-		_, err := Entries(nil, []byte(`{"entries":[{"key":"ok","value":null},`+text+`]}`), time.Hour)
+		_, _, err := Entries(nil, []byte(`{"entries":[{"key":"ok","value":null},`+text+`]}`), time.Hour)
 		if err == nil || !strings.Contains(err.Error(), "entries[1]") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: %v; want it to name entries[1] and %s", text, err, want)
+		}
+	}
+}
+
+func TestEachEntryHasItsOwnLease(t *testing.T) {
+	const none, leased = `{"key":"a","value":1,"lease":null}`, `{"key":"b","value":1,"lease":"token"}`
+	for list, want := range map[string][]string{
+		none:                             nil,
+		leased + "," + leased:            {"token", "token"},
+		none + "," + leased + "," + none: {"", "token", ""},
+	} {
+		if _, got, err := Entries(nil, []byte(`{"entries":[`+list+`]}`), time.Hour); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v", list, got, err)
 		}
 	}
 }
@@ -70,7 +86,7 @@ func FuzzBatch(f *testing.F) {
 		if keys, err := Keys([]byte(body)); err == nil && (parseErr != nil || !slices.Equal(keys, want.Keys)) {
 			t.Fatalf("got keys %q, want %q, %v", keys, want.Keys, parseErr)
 		}
-		entries, err := Entries(nil, []byte(body), time.Hour)
+		entries, _, err := Entries(nil, []byte(body), time.Hour)
 		if err == nil && (parseErr != nil || len(entries) != len(want.Entries)) {
 			t.Fatalf("got %d entries, want %d, %v", len(entries), len(want.Entries), parseErr)
 		}

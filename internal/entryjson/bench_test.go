@@ -56,7 +56,7 @@ func BenchmarkReadBatch(b *testing.B) {
 	body, space := []byte(nil), make([]entry.Entry, 0, 2*batchSize)
 	for i := 0; b.Loop(); i++ {
 		body = append(append(body[:0], bodies[i%len(bodies)]...), "]}"...)
-		if _, err := Entries(space, body, time.Hour); err != nil {
+		if _, _, err := Entries(space, body, time.Hour); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -116,7 +116,8 @@ func (d *Decoder) compressed(e *entry.Entry) (form compress.Form, err error) {
 		form.Dictionary = d.Dictionaries.list[place-1]
 	}
 	e.Value = content[headerSize:]
-	if size < len(e.Value) || binary.LittleEndian.Uint64(sum) != d.Dictionaries.checksum(xxh3.Hash(content), place, &e.Meta) {
+	// The bytes may be more than the size: dumps exist whose values grew when compressed.
+	if size == 0 || binary.LittleEndian.Uint64(sum) != d.Dictionaries.checksum(xxh3.Hash(content), place, &e.Meta) {
 		return form, ErrDamaged
 	}
 	form.Size, form.ETag = size, binary.LittleEndian.Uint64(content[atETag:])

@@ -154,6 +154,14 @@ func (d *Decoder) tags() entry.Tags {
 	return entry.Tags(view.String(raw[:copy(raw, tags)]))
 }
 
+func (d *Decoder) lease() string {
+	token := d.text(leaseField)
+	if token == "" {
+		d.fail(errors.New("lease is empty; give its token, or leave the field out"))
+	}
+	return token
+}
+
 // The methods below decode one field, once, and give zero for an absent one.
 
 func (d *Decoder) bytes(which field) []byte {

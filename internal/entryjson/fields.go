@@ -19,6 +19,7 @@ const (
 	ttlField
 	whileRevalidateField
 	ifErrorField
+	leaseField // a dump's is passed over
 	valueField
 	base64Field
 	// Only a dump has those from here on.
@@ -30,17 +31,18 @@ const (
 	lastModifiedField
 	lifetimeField
 	dateField
+	datedField
 	fieldCount
 )
 
 var fieldNames = [fieldCount]string{
 	keyField: "key", contentTypeField: "content_type", encodingField: "content_encoding", tagsField: "tags",
-	expiresAtField: "expires_at", ttlField: "ttl",
+	expiresAtField: "expires_at", ttlField: "ttl", leaseField: "lease",
 	whileRevalidateField: "stale_while_revalidate", ifErrorField: "stale_if_error",
 	valueField: "value", base64Field: "value_base64", compressedField: "value_compressed",
 	statusField: "origin_status", headersField: "origin_headers", headersBase64Field: "origin_headers_base64",
 	etagField: "origin_etag", lastModifiedField: "origin_last_modified",
-	lifetimeField: "origin_lifetime", dateField: "origin_date",
+	lifetimeField: "origin_lifetime", dateField: "origin_date", datedField: "origin_dated",
 }
 
 func (f field) String() string { return fieldNames[f] }

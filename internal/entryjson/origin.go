@@ -39,6 +39,9 @@ func (w *Writer) origin(o *entry.Origin) {
 	if o.Date > 0 {
 		w.Int(`,"origin_date":`, int(o.Date))
 	}
+	if o.Dated > 0 {
+		w.Int(`,"origin_dated":`, int(min(o.Dated, latestDate)))
+	}
 }
 
 // origin decodes those fields. They end up in replies and in requests to the origin,
@@ -59,6 +62,7 @@ func (d *Decoder) origin(e *entry.Entry) {
 	o.ETag, o.LastModified = d.validator(etagField), d.validator(lastModifiedField)
 	o.Lifetime = d.duration(lifetimeField, duration.ParseTTL)
 	o.Date = d.integer(dateField, latestDate)
+	o.Dated = d.integer(datedField, latestDate)
 }
 
 // headers leaves out those that a load would not have kept, such as Content-Length.

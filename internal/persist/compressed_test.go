@@ -171,7 +171,7 @@ func FuzzForged(f *testing.F) {
 
 		plain := make([]byte, min(size, limit))
 		genuine := size <= limit && compress.Expand(plain, stored, compress.Form{Size: len(plain)}) == nil &&
-			newEntry("k", plain).ETag() == etag && len(stored) <= len(plain) && len(stored) > 0
+			newEntry("k", plain).ETag() == etag && size > 0
 		eachWayIn(t, dump, reader, func(way string, got *cache.Cache) {
 			if stats := got.Stats(); stats.Compressed == 0 && (stats.Entries == 1) != genuine {
 				t.Errorf("%s stored %d entries; genuine is %v", way, stats.Entries, genuine)

@@ -11,7 +11,7 @@ import (
 const (
 	pipelineDepth = 3
 	chunkRecords  = 320
-	recordMemory  = 448 // at least the size of a record
+	recordMemory  = 464 // at least the size of a record
 )
 
 // A chunk is a run of a dump's entries, with the buffer that their text lies in.
