@@ -29,6 +29,7 @@ type Options struct {
 	Capacity    int // most entries; zero leaves it to Memory
 	MaxValue    int
 	Compression bool
+	Reserves    []lru.Reserve
 	// Evicted, unless it is nil, is called under the lock for each eviction. It borrows the name.
 	Evicted func(name string)
 }
@@ -91,20 +92,20 @@ type Stats struct {
 	Counts
 	Entries, Capacity, MaxEntries           int
 	Bytes, MaxBytes, LentBytes, PinnedBytes int
-	Leases                                  int
+	Variants, Leases                        int
 	Sizing                                  sizing.Curve
 }
 
 // New returns an empty cache.
 func New(opts Options) (*Cache, error) {
-	records, err := lru.New(opts.Memory, opts.MaxEntries())
+	records, err := lru.New(opts.Memory, opts.MaxEntries(), opts.Reserves)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cache{
 		opts: opts, maxEntries: opts.MaxEntries(), room: opts.Room(), run: rand.Uint32(),
 		lru: records, sizing: sizing.New(int64(opts.Room())), copying: map[uint32]*sync.WaitGroup{},
-		guards: guards{byKey: map[string]*Guard{}}, leases: leases{byKey: map[string]*lease{}},
+		guards: newGuards(records.Hash), leases: leases{byKey: map[string]*lease{}},
 	}
 	c.startCompression()
 	return c, nil
@@ -128,6 +129,9 @@ func (c *Cache) Freeze() {
 	c.frozen = true
 }
 
+// Reserved reports whether a key has one of the prefixes of Options.Reserves.
+func (c *Cache) Reserved(key string) bool { return c.lru.Reserved(key) }
+
 // Ping says whether every key can be reached, which in a Cache is always so.
 func (c *Cache) Ping() error { return nil }
 
@@ -139,7 +143,7 @@ func (c *Cache) Stats() Stats {
 	return Stats{
 		Counts: c.counts, Entries: c.lru.Len(), Capacity: c.opts.Capacity, MaxEntries: c.maxEntries,
 		Bytes: usage.Used, MaxBytes: usage.Room, LentBytes: usage.Lent, PinnedBytes: usage.Pinned,
-		Leases: len(c.leases.byKey), Sizing: c.sizing.Curve(),
+		Variants: c.lru.Indexed(lru.Variants), Leases: len(c.leases.byKey), Sizing: c.sizing.Curve(),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/lru"
 )
 
 // What guards are checked against when their key alone does not tell, in fixed memory.
@@ -13,36 +14,48 @@ const (
 	purgeBuckets = 1 << 12
 )
 
-// A purgeLog is a ring of the tags that were purged last, as hashes, indexed by bucket.
+// A purgeLog is a ring of the tags that were purged last, each with the prefix that its
+// purge was limited to. It holds hashes, and is indexed by the tags' buckets.
 type purgeLog struct {
+	hash   func(string) uint64
 	count  uint64
 	ring   *[purgesKept]purgedTag
 	latest *[purgeBuckets]uint64 // the count after each bucket's last tag was added
 }
 
 type purgedTag struct {
-	hash uint32
-	back uint32 // how far back its bucket's previous tag lies
+	hash         uint32 // of the tag and the prefix
+	prefixLength uint16
+	back         uint16 // how far back its bucket's previous tag lies
 }
 
-func (l *purgeLog) add(hash uint64) {
+func (l *purgeLog) add(tag, prefix string) {
 	if l.ring == nil {
 		l.ring, l.latest = new([purgesKept]purgedTag), new([purgeBuckets]uint64)
 	}
+	hash := l.hash(tag)
 	latest := &l.latest[hash>>32%purgeBuckets]
 	l.count++
-	l.ring[l.count%purgesKept] = purgedTag{hash: uint32(hash), back: uint32(min(l.count-*latest, purgesKept))}
+	l.ring[l.count%purgesKept] = purgedTag{
+		hash: l.combine(hash, prefix), prefixLength: uint16(len(prefix)), back: uint16(min(l.count-*latest, purgesKept)),
+	}
 	*latest = l.count
 }
 
-// since reports whether a tag has been purged since the log had a count. If the ring
-// no longer reaches that far back, any tag may have been.
-func (l *purgeLog) since(count, hash uint64) bool {
+func (l *purgeLog) combine(tagHash uint64, prefix string) uint32 {
+	return uint32(tagHash) ^ uint32(l.hash(prefix)>>32)
+}
+
+// since reports whether a purge has covered a key with a tag since the log had a count.
+// If the ring no longer reaches that far back, any may have.
+func (l *purgeLog) since(count uint64, key, tag string) bool {
 	if l.count == count || l.count-count > purgesKept {
 		return l.count != count
 	}
+	hash := l.hash(tag)
 	for at := l.latest[hash>>32%purgeBuckets]; at > count; at -= uint64(l.ring[at%purgesKept].back) {
-		if l.ring[at%purgesKept].hash == uint32(hash) {
+		purged := l.ring[at%purgesKept]
+		if length := int(purged.prefixLength); length <= len(key) && purged.hash == l.combine(hash, key[:length]) {
 			return true
 		}
 	}
@@ -80,7 +93,27 @@ func (c *changes) addPurge(covers func(key string) bool) {
 	c.purges = append(c.purges, covers)
 }
 
-func (c *changes) cover(key string, hash uint64) bool {
+// addOwner notes that all that an owner has in an index has changed.
+func (c *changes) addOwner(index lru.Index, hash uint64) { c.addKey(ownerHash(index, hash)) }
+
+// ownerHash keeps a path's queries apart from the key that is the bare path. A key's variants share its hash.
+func ownerHash(index lru.Index, hash uint64) uint64 {
+	if index == lru.Queries {
+		return ^hash
+	}
+	return hash
+}
+
+func (c *changes) hasKey(hash uint64) bool {
 	word, mask := c.place(hash)
-	return c.overflow || *word&mask == mask || slices.ContainsFunc(c.purges, func(covers func(string) bool) bool { return covers(key) })
+	return *word&mask == mask
+}
+
+func (c *changes) cover(name string, hash func(string) uint64) bool {
+	for index := range lru.Indexes {
+		if owner, indexed := index.Owner(name); indexed && c.hasKey(ownerHash(index, hash(owner))) {
+			return true
+		}
+	}
+	return c.overflow || c.hasKey(hash(name)) || slices.ContainsFunc(c.purges, func(covers func(string) bool) bool { return covers(name) })
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/lru"
 	"github.com/nexcached/nexcached/internal/memory"
 )
 
@@ -33,10 +34,45 @@ type Guard struct {
 }
 
 type guards struct {
-	byKey   map[string]*Guard // the newest of each key's open guards
+	byKey   map[string]*Guard                // the newest of each key's open guards
+	byOwner [lru.Indexes]map[string]guardSet // those of a path's queries, and of a key's variants
 	allKeys []*Guard
 
 	purged purgeLog
+}
+
+type guardSet map[*Guard]struct{}
+
+func newGuards(hash func(string) uint64) guards {
+	gs := guards{byKey: map[string]*Guard{}, purged: purgeLog{hash: hash}}
+	for index := range gs.byOwner {
+		gs.byOwner[index] = map[string]guardSet{}
+	}
+	return gs
+}
+
+func (gs *guards) addToOwners(g *Guard) {
+	for index := range lru.Indexes {
+		if owner, indexed := index.Owner(g.Key); indexed {
+			if gs.byOwner[index][owner] == nil {
+				gs.byOwner[index][owner] = guardSet{}
+			}
+			gs.byOwner[index][owner][g] = struct{}{}
+		}
+	}
+}
+
+// close makes a guard invalid, once it has left byKey.
+func (gs *guards) close(g *Guard) {
+	g.invalid = true
+	for index := range lru.Indexes {
+		if owner, indexed := index.Owner(g.Key); indexed {
+			delete(gs.byOwner[index][owner], g)
+			if len(gs.byOwner[index][owner]) == 0 {
+				delete(gs.byOwner[index], owner)
+			}
+		}
+	}
 }
 
 // Guard opens a guard for one key. It must be released.
@@ -83,6 +119,7 @@ func (c *Cache) Claim(_ context.Context, g *Guard, force bool) error {
 func (c *Cache) open(g *Guard) {
 	g.tagsPurged, g.older = c.guards.purged.count, c.guards.byKey[g.Key]
 	c.guards.byKey[g.Key] = g
+	c.guards.addToOwners(g)
 }
 
 // GuardAll opens a guard for all keys. It must be released.
@@ -121,16 +158,16 @@ func (c *Cache) release(g *Guard) {
 		}
 		newest.older = g.older
 	}
-	g.invalid = true
+	c.guards.close(g)
 }
 
 // admits reports whether an entry may still be stored under g.
 func (c *Cache) admits(g *Guard, key string, tags entry.Tags) bool {
-	if g.invalid || g.changed != nil && g.changed.cover(key, c.lru.Hash(key)) {
+	if g.invalid || g.changed != nil && g.changed.cover(key, c.lru.Hash) {
 		return false
 	}
 	for tag := range tags.All {
-		if c.guards.purged.since(g.tagsPurged, c.lru.Hash(tag)) {
+		if c.guards.purged.since(g.tagsPurged, key, tag) {
 			return false
 		}
 	}
@@ -159,7 +196,7 @@ func (c *Cache) invalidateKeyGuards(key string) {
 		delete(c.guards.byKey, key)
 	}
 	for g := newest; g != nil; g = g.older {
-		g.invalid = true
+		c.guards.close(g)
 		if g.onInvalid != nil {
 			g.onInvalid()
 		}
@@ -178,8 +215,18 @@ func (c *Cache) invalidateFunc(covers func(key string) bool) {
 	}
 }
 
-func (c *Cache) invalidateTags(tags entry.Tags) {
-	for tag := range tags.All {
-		c.guards.purged.add(c.lru.Hash(tag))
+// invalidateOwned invalidates the guards of a key's variants, or of a path's queries.
+func (c *Cache) invalidateOwned(index lru.Index, owner string) {
+	for g := range c.guards.byOwner[index][owner] {
+		c.invalidateKeyGuards(g.Key)
+	}
+	for _, g := range c.guards.allKeys {
+		g.changed.addOwner(index, c.lru.Hash(owner))
+	}
+}
+
+func (c *Cache) invalidateTags(sel entry.Selector) {
+	for tag := range sel.Tags.All {
+		c.guards.purged.add(tag, sel.Prefix)
 	}
 }

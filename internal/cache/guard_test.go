@@ -3,6 +3,8 @@ package cache
 import (
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,17 +59,23 @@ func TestWritesBeatSlowWork(t *testing.T) {
 		meanwhile func(*Cache)
 		wins      bool
 	}{
-		"put":            {func(c *Cache) { _, _ = c.Put(ctx, sample("a/1", 1, ""), entry.Condition{}) }, true},
-		"expired put":    {func(c *Cache) { _, _ = c.Put(ctx, shortLived, entry.Condition{}) }, true},
-		"delete":         {func(c *Cache) { _, _ = c.Delete(ctx, "a/1", entry.Condition{}) }, true},
-		"incr":           {func(c *Cache) { _, _ = c.Incr(ctx, "a/1", 1, clock.Never) }, true},
-		"prefix":         {purge(entry.Selector{Prefix: "a/"}), true},
-		"all":            {purge(entry.Selector{}), true},
-		"tag it brings":  {purge(entry.Selector{Tags: "x,new"}), true},
-		"tag it had":     {purge(entry.Selector{Tags: "old"}), true},
-		"another key":    {func(c *Cache) { _, _ = c.Delete(ctx, "a/2", entry.Condition{}) }, false},
-		"another prefix": {purge(entry.Selector{Prefix: "b/"}), false},
-		"another tag":    {purge(entry.Selector{Tags: "x"}), false},
+		"put":                           {func(c *Cache) { _, _ = c.Put(ctx, sample("a/1", 1, ""), entry.Condition{}) }, true},
+		"expired put":                   {func(c *Cache) { _, _ = c.Put(ctx, shortLived, entry.Condition{}) }, true},
+		"delete":                        {func(c *Cache) { _, _ = c.Delete(ctx, "a/1", entry.Condition{}) }, true},
+		"incr":                          {func(c *Cache) { _, _ = c.Incr(ctx, "a/1", 1, clock.Never) }, true},
+		"prefix":                        {purge(entry.Selector{Prefix: "a/"}), true},
+		"all":                           {purge(entry.Selector{}), true},
+		"tag it brings":                 {purge(entry.Selector{Tags: "x,new"}), true},
+		"tag it had":                    {purge(entry.Selector{Tags: "old"}), true},
+		"tag and prefix":                {purge(entry.Selector{Prefix: "a/", Tags: "new"}), true},
+		"its path":                      {func(c *Cache) { _ = c.Invalidate(ctx, []string{"a", "a/1"}, entry.Selector{}) }, true},
+		"its group":                     {func(c *Cache) { _ = c.Invalidate(ctx, nil, entry.Selector{Prefix: "a/", Tags: "new"}) }, true},
+		"another path":                  {func(c *Cache) { _ = c.Invalidate(ctx, []string{"a", "a/"}, entry.Selector{Prefix: "a/"}) }, false},
+		"its tag under another prefix":  {purge(entry.Selector{Prefix: "b/", Tags: "new"}), false},
+		"its tag under a longer prefix": {purge(entry.Selector{Prefix: "a/12", Tags: "new"}), false},
+		"another key":                   {func(c *Cache) { _, _ = c.Delete(ctx, "a/2", entry.Condition{}) }, false},
+		"another prefix":                {purge(entry.Selector{Prefix: "b/"}), false},
+		"another tag":                   {purge(entry.Selector{Tags: "x"}), false},
 		"many other tags": {func(c *Cache) {
 			for i := range purgesKept {
 				purge(entry.Selector{Tags: entry.Tags(fmt.Sprint(i))})(c)
@@ -161,6 +169,57 @@ func TestLeasesPassFromHolderToWaiter(t *testing.T) {
 		time.AfterFunc(time.Second, func() { _, _ = c.Put(ctx, sample("k", 1, ""), entry.Condition{Lease: third}) })
 		_, err = c.Lease(ctx, "k", time.Minute, true)
 		want("when the third is used", err, entry.ErrExists, 12*time.Second)
+	})
+}
+
+func TestALeaseIsExtendedUpToItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, began := newCache(t, Options{Memory: mib, MaxValue: 1000}), time.Now()
+		token, _ := c.Lease(ctx, "k", 10*time.Second, false)
+		if err := c.ExtendLease(ctx, "k", "another", time.Hour); !errors.Is(err, entry.ErrLeaseEnded) {
+			t.Errorf("with a wrong token: %v", err)
+		}
+		for c.ExtendLease(ctx, "k", token, 10*time.Second) == nil {
+			time.Sleep(7 * time.Second)
+		}
+		if lasted := time.Since(began); lasted != 301*time.Second || c.Stats().Leases != 0 {
+			t.Errorf("it was extended for %s, and %d leases are open", lasted, c.Stats().Leases)
+		}
+
+		token, _ = c.Lease(ctx, "k", time.Minute, false)
+		_ = c.ExtendLease(ctx, "k", token, time.Second)
+		began = time.Now()
+		token, err := c.Lease(ctx, "k", time.Minute, true)
+		if err != nil || time.Since(began) != time.Second {
+			t.Errorf("after a lease was cut to 1s, the next came in %s: %v", time.Since(began), err)
+		}
+		_, _ = c.Delete(ctx, "k", entry.Condition{})
+		if err := c.ExtendLease(ctx, "k", token, time.Minute); !errors.Is(err, entry.ErrLeaseEnded) {
+			t.Errorf("after a delete: %v", err)
+		}
+	})
+}
+
+func TestCallersDoNotQueueBehindAFailingComputation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const computation = 300 * time.Millisecond
+		c, began := newCache(t, Options{Memory: mib, MaxValue: 1000}), time.Now()
+		var callers sync.WaitGroup
+		var granted atomic.Int32
+		for range 30 {
+			callers.Go(func() {
+				token, err := c.Lease(ctx, "k", time.Minute, true)
+				if err == nil {
+					granted.Add(1)
+				}
+				time.Sleep(computation)
+				_ = c.EndLease(ctx, "k", token)
+			})
+		}
+		callers.Wait()
+		if time.Since(began) != 3*computation || granted.Load() != 3 {
+			t.Errorf("the last ended after %s, and %d had a lease", time.Since(began), granted.Load())
+		}
 	})
 }
 

@@ -9,8 +9,9 @@ import (
 	"github.com/nexcached/nexcached/internal/lru"
 )
 
-// The writes that a Guard allows. Each changes
-// nothing, and all but Import fail with entry.ErrSuperseded, if its guard has been invalidated or its tags have been purged since.
+// This file has the writes that end slow work, which a Guard has covered. If a write,
+// a delete or a purge came meanwhile, they change nothing and fail with
+// entry.ErrSuperseded. They bring no news of a key, so they leave its variants alone.
 
 // Commit stores a loaded entry.
 func (c *Cache) Commit(g *Guard, e *entry.Entry) error {

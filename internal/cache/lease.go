@@ -23,7 +23,11 @@ type lease struct {
 }
 
 // leaseCost is what a lease holds on the heap, beside its key.
-const leaseCost = 640
+const leaseCost = 768
+
+// leasesAwaited is how many leases a caller waits for. If each of 30 callers waited for
+// its turn at a computation that fails, the last would wait for 29 failures.
+const leasesAwaited = 2
 
 type leases struct {
 	byKey map[string]*lease
@@ -32,13 +36,13 @@ type leases struct {
 }
 
 // Lease returns the token of a new lease on key, which lasts for life. If another is
-// open, it fails with entry.ErrLeased: at once, or with wait after life has passed. It
-// fails with entry.ErrExists if key is present, or comes to be.
+// open, it fails with entry.ErrLeased: at once, or with wait when life has passed or it has
+// seen leasesAwaited end. It fails with entry.ErrExists if key is present, or comes to be.
 func (c *Cache) Lease(ctx context.Context, key string, life time.Duration, wait bool) (token string, err error) {
 	var timeout <-chan time.Time
-	for {
+	for awaited := 0; ; awaited++ {
 		token, ended, err := c.tryLease(key, life)
-		if ended == nil || !wait {
+		if ended == nil || !wait || awaited == leasesAwaited {
 			return token, err
 		}
 		if timeout == nil {
@@ -114,6 +118,23 @@ func (c *Cache) holdsLease(m *entry.Meta, token string, now clock.Instant) bool 
 		return false
 	}
 	return true
+}
+
+// ExtendLease makes an open lease last for life from now, up to entry.MaxLease from its grant.
+func (c *Cache) ExtendLease(_ context.Context, key, token string, life time.Duration) error {
+	return c.locked(func(now clock.Instant) error {
+		l := c.openLease(key, now)
+		if l == nil || l.token != token {
+			return entry.ErrLeaseEnded
+		}
+		stopped := l.timer.Stop()
+		if !stopped { // it has fired, and waits for the lock to end the lease
+			return entry.ErrLeaseEnded
+		}
+		l.until = min(now.Add(life), l.Began.Add(entry.MaxLease))
+		l.timer.Reset(l.until.Sub(now))
+		return nil
+	})
 }
 
 // EndLease gives up a lease, if it is still open.

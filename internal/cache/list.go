@@ -4,19 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
 )
 
 // Page is one page of a listing: a function that yields each entry's Meta and
-// size, borrowed for the call, and returns the next cursor, or "" at the end.
+// size, borrowed for the call, and returns the next cursor, or "" at the end. A
+// variant comes under its whole name, of which a client may see only the key.
 type Page func(yield func(m *entry.Meta, size int) error) (cursor string, err error)
 
-// List returns the page of up to limit present entries that starts at cursor.
+// List returns the page of up to limit entries that starts at cursor.
 // Entries come in the order of their hashes, so none comes twice. Recency is
 // untouched.
 func (c *Cache) List(_ context.Context, sel entry.Selector, cursor string, limit int) (Page, error) {
@@ -44,12 +47,12 @@ func (c *Cache) list(sel entry.Selector, from uint64, limit int, yield func(*ent
 	b := c.newBatch(func(it *Item) error { return yield(&it.Meta, it.Size) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for bucket, ok := c.lru.Seek(c.lru.BucketOf(from)); ok && cursor == "" && b.err == nil; bucket, ok = c.lru.Seek(bucket + 1) {
+	for bucket := range c.bucketsToList(sel, from) {
 		matches = matches[:0]
 		cost := 1
 		for r := c.lru.First(bucket); r != 0; r = c.lru.Next(r) {
 			cost += recordCost
-			if rec := c.lru.Record(r); c.present(r, b.now) && c.covers(sel, rec) {
+			if rec := c.lru.Record(r); c.lists(sel, rec, b.now) {
 				matches = append(matches, match{c.lru.Hash(rec.Key()), r})
 			}
 		}
@@ -66,6 +69,44 @@ func (c *Cache) list(sel entry.Selector, from uint64, limit int, yield func(*ent
 			b.addMeta(c.lru.Record(m.ref))
 		}
 		b.spend(cost)
+		if cursor != "" || b.err != nil {
+			break
+		}
 	}
 	return cursor, b.finish()
+}
+
+// mostLookedUp is how many variants of one key a listing finds by their index, which it
+// must read under one hold of the lock. It scans for more.
+const mostLookedUp = 1024
+
+// bucketsToList yields, in order, the buckets that may hold what sel covers.
+func (c *Cache) bucketsToList(sel entry.Selector, from uint64) iter.Seq[int] {
+	if !sel.Exact {
+		return c.lru.Buckets(from)
+	}
+	buckets := []int{c.lru.BucketOf(c.lru.Hash(sel.Prefix))}
+	if !sel.Variants {
+		return slices.Values(buckets)
+	}
+	for r := range c.lru.Members(lru.Variants, sel.Prefix) {
+		if len(buckets) > mostLookedUp {
+			return c.lru.Buckets(from)
+		}
+		buckets = append(buckets, c.lru.BucketOf(c.lru.Hash(c.lru.Record(r).Key())))
+	}
+	slices.Sort(buckets)
+	return slices.Values(slices.Compact(buckets))
+}
+
+// lists is sel.Lists. It decodes a record only if the header does not tell.
+func (c *Cache) lists(sel entry.Selector, rec lru.Record, now clock.Instant) bool {
+	if !sel.CoversName(rec.Key()) {
+		return false
+	}
+	if sel.Tags == "" && now < rec.Expires() && rec.Flags()&isNotFound == 0 {
+		return sel.Variants || !entry.IsVariant(rec.Key())
+	}
+	m, _, _ := c.peek(rec)
+	return sel.Lists(&m, now)
 }

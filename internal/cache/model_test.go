@@ -13,12 +13,36 @@ import (
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/lru"
 )
 
 // model is the plainest LRU there is: a slice, the most recent first.
 type model struct {
 	entries  []entry.Entry
 	capacity int
+	reserved string // a prefix whose reserve is never used up, or none
+}
+
+func (m *model) protects(e entry.Entry) bool {
+	return m.reserved != "" && strings.HasPrefix(e.Key, m.reserved)
+}
+
+// victim is the index of the oldest entry that is not protected, or -1.
+func (m *model) victim() int {
+	for i, e := range slices.Backward(m.entries) {
+		if !m.protects(e) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (m *model) drop(gone func(name string) bool) {
+	m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool { return gone(e.Key) })
+}
+
+func (m *model) dropVariants(key string) {
+	m.drop(func(name string) bool { return strings.HasPrefix(name, key+"\x00") })
 }
 
 func (m *model) take(key string) (e entry.Entry, found bool) {
@@ -32,7 +56,14 @@ func (m *model) take(key string) (e entry.Entry, found bool) {
 
 func (m *model) put(e entry.Entry) {
 	m.take(e.Key)
-	m.entries = slices.Insert(m.entries[:min(len(m.entries), m.capacity-1)], 0, e)
+	if len(m.entries) == m.capacity {
+		victim := m.victim()
+		if victim < 0 {
+			victim = m.capacity - 1
+		}
+		m.take(m.entries[victim].Key)
+	}
+	m.entries = slices.Insert(m.entries, 0, e)
 }
 
 func (m *model) present(key string) *entry.Entry {
@@ -76,7 +107,12 @@ func FuzzModel(f *testing.F) {
 	f.Fuzz(func(t *testing.T, script []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			const capacity = 9
-			c, m := newCache(t, Options{Memory: 4 << 20, Capacity: capacity, MaxValue: 1 << 18, Compression: true}), &model{capacity: capacity}
+			opts, m := Options{Memory: 8 << 20, Capacity: capacity, MaxValue: 1 << 18, Compression: true}, &model{capacity: capacity}
+			if len(script) > 0 && script[0]%2 == 0 {
+				m.reserved = "k1"
+				opts.Reserves = []lru.Reserve{{Prefix: m.reserved, Size: 3 << 20}}
+			}
+			c := newCache(t, opts)
 			c.mu.Lock()
 			c.compression.policy = policy{startBelow: c.room, waitBelow: c.room / 2, plain: 0, slice: 0} // compress all, always
 			c.mu.Unlock()
@@ -89,9 +125,11 @@ func FuzzModel(f *testing.F) {
 				}
 			}
 			var got, want []string
-			_ = c.Walk(ctx, func(it *Item) error {
-				got = append(got, show(&it.Meta, valueOf(it)))
-				return nil
+			_ = c.Checkpoint(func(string) {}, func(walk func(func(*Item) error) error) error {
+				return walk(func(it *Item) error {
+					got = append(got, show(&it.Meta, valueOf(it)))
+					return nil
+				})
 			})
 			for _, e := range m.entries {
 				if clock.Now() < e.Deadline() {
@@ -108,9 +146,23 @@ func FuzzModel(f *testing.F) {
 	})
 }
 
+func variantOf(key string, caller byte) string {
+	return string(entry.AppendVariant(nil, key, [32]byte{caller}))
+}
+
+// randomName is one of six paths, with or without a query, or a variant of that.
+func randomName(a, b byte) string {
+	key := fmt.Sprintf("k%d/%d", a%3, a%2) + strings.Repeat("k", int(a%6/5)*(entry.MaxKey-8))
+	key += []string{"", "", "?q=1", "?q?2"}[a/64]
+	if caller := b / 64; caller >= 2 {
+		return variantOf(key, caller)
+	}
+	return key
+}
+
 func randomEntry(a, b, c byte) entry.Entry {
 	e := entry.Entry{Meta: entry.Meta{
-		Key:     fmt.Sprintf("k%d/%d", a%3, a%5) + strings.Repeat("k", int(a%5/4)*(entry.MaxKey-4)),
+		Key:     randomName(a, b),
 		Expires: []clock.Instant{clock.Never, clock.Now().Add(time.Second), clock.Now().Add(time.Minute)}[a/16%3],
 		Attributes: entry.Attributes{
 			ContentType:  []string{entry.BinaryType, "image/rare", "application/json"}[b%3],
@@ -131,10 +183,14 @@ func randomEntry(a, b, c byte) entry.Entry {
 
 // apply does one operation on both sides, and describes both results.
 func apply(c *Cache, m *model, op byte, e entry.Entry) (got, want string) {
+	kind := op % 15
+	if byClient := kind < 4 || kind == 7 || kind == 8; byClient {
+		e.Key = entry.KeyOf(e.Key)
+	}
 	old := m.present(e.Key)
-	switch op % 12 {
+	switch kind {
 	case 0, 1, 2, 3:
-		cond := []entry.Condition{{}, {}, {IfNoneMatch: entry.ETags{Given: true, Any: true}}, {IfMatch: entry.ETags{Given: true, List: []uint64{1}}}}[op%12]
+		cond := []entry.Condition{{}, {}, {IfNoneMatch: entry.ETags{Given: true, Any: true}}, {IfMatch: entry.ETags{Given: true, List: []uint64{1}}}}[kind]
 		holds := !cond.NamesETags() || cond.IfNoneMatch.Any && old == nil
 		if cond.IfMatch.Given && old != nil && op > 100 {
 			cond.IfMatch.List[0], holds = old.ETag(), true
@@ -142,13 +198,15 @@ func apply(c *Cache, m *model, op byte, e entry.Entry) (got, want string) {
 		w, err := c.Put(ctx, &e, cond)
 		if holds {
 			m.put(e)
+			m.dropVariants(e.Key)
 		}
 		return fmt.Sprint(w.Created, err == nil), fmt.Sprint(old == nil, holds)
 	case 4, 5, 6:
-		return applyGet(c, m, e.Key, time.Duration(op%12/6)*time.Second)
+		return applyGet(c, m, e.Key, time.Duration(kind/6)*time.Second)
 	case 7:
 		present, _ := c.Delete(ctx, e.Key, entry.Condition{})
 		m.take(e.Key)
+		m.dropVariants(e.Key)
 		return fmt.Sprint(present), fmt.Sprint(old != nil)
 	case 8:
 		count, err := c.Incr(ctx, e.Key, 7, e.Expires)
@@ -163,19 +221,41 @@ func apply(c *Cache, m *model, op byte, e entry.Entry) (got, want string) {
 		}
 		next.Value = strconv.AppendInt(nil, before+7, 10)
 		m.put(next)
+		m.dropVariants(e.Key)
 		return fmt.Sprint(count, err), fmt.Sprint(before+7, nil)
 	case 9:
-		return applySelect(c, m, []entry.Selector{{Tags: e.Tags}, {Prefix: e.Key[:2]}}[op/12%2], op > 200)
+		sel := []entry.Selector{{Tags: e.Tags}, {Prefix: e.Key[:2]}, {Prefix: e.Key[:2], Tags: e.Tags}}[op/15%3]
+		if op > 200 {
+			return applyPurge(c, m, sel)
+		}
+		if op > 150 {
+			sel = entry.Selector{Prefix: entry.KeyOf(e.Key), Exact: true}
+		}
+		sel.Stale, sel.Variants = len(e.Value)%2 == 0, e.Encoding == ""
+		return applyList(c, m, sel)
 	case 10:
 		err := c.Restore(&e, nil)
 		if old != nil {
 			return fmt.Sprint(err), fmt.Sprint(entry.ErrExists)
 		}
 		if m.take(e.Key); len(m.entries) == m.capacity {
-			return fmt.Sprint(err), fmt.Sprint(entry.ErrFull)
+			if !m.protects(e) || m.victim() < 0 {
+				return fmt.Sprint(err), fmt.Sprint(entry.ErrFull)
+			}
+			m.take(m.entries[m.victim()].Key)
 		}
 		m.entries = append(m.entries, e)
 		return fmt.Sprint(err), fmt.Sprint(nil)
+	case 11, 12:
+		g := c.Guard(e.Key)
+		defer c.Release(g)
+		m.put(e)
+		return fmt.Sprint(c.Commit(g, &e)), fmt.Sprint(nil)
+	case 13:
+		path, groups := entry.PathOf(e.Key), entry.Selector{Prefix: "k1", Tags: e.Tags}
+		m.drop(func(name string) bool { return entry.PathOf(name) == path })
+		m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool { return strings.HasPrefix(e.Key, "k1") && e.Tags.Overlap(groups.Tags) })
+		return fmt.Sprint(c.Invalidate(ctx, []string{path}, groups)), fmt.Sprint(nil)
 	}
 	time.Sleep(500 * time.Millisecond)
 	return "", ""
@@ -200,17 +280,27 @@ func applyGet(c *Cache, m *model, key string, touch time.Duration) (got, want st
 	return got, fmt.Sprint(show(&e.Meta, e.Value), e.ETag())
 }
 
-func applySelect(c *Cache, m *model, sel entry.Selector, purge bool) (got, want string) {
+func applyPurge(c *Cache, m *model, sel entry.Selector) (got, want string) {
+	usable := 0
+	m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool {
+		if sel.Covers(e.Key, e.Tags) && clock.Now() < e.Deadline() {
+			usable++
+		}
+		return sel.Covers(e.Key, e.Tags)
+	})
+	return fmt.Sprint(c.Purge(ctx, sel)), fmt.Sprint(usable, nil)
+}
+
+func applyList(c *Cache, m *model, sel entry.Selector) (got, want string) {
 	var keys []string
 	for _, e := range m.entries {
-		if e.Present(clock.Now()) && sel.Covers(e.Key, e.Tags) {
+		until := e.Expires
+		if sel.Stale {
+			until = e.Deadline()
+		}
+		if clock.Now() < until && sel.Covers(e.Key, e.Tags) && (sel.Variants || !entry.IsVariant(e.Key)) {
 			keys = append(keys, e.Key)
 		}
-	}
-	if purge {
-		n, _ := c.Purge(ctx, sel)
-		m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool { return sel.Covers(e.Key, e.Tags) })
-		return fmt.Sprint(n), fmt.Sprint(len(keys))
 	}
 	listed, err := listAll(c, sel, 4, func() {})
 	return fmt.Sprint(slices.Sorted(slices.Values(listed)), err), fmt.Sprint(slices.Sorted(slices.Values(keys)), nil)

@@ -3,6 +3,7 @@ package cache
 import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/lru"
 )
 
 // What a store needs that keeps a Cache as its near copy.
@@ -51,4 +52,11 @@ func (c *Cache) DropCopy(key string) {
 	if r := c.lru.Find(key, hash); r != 0 {
 		c.remove(r, hash, deleted)
 	}
+}
+
+// DropVariants removes key's variants and invalidates their guards, as a write of key does.
+func (c *Cache) DropVariants(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.deleteOwned(lru.Variants, key) // only a dump freezes a cache, and a near copy has none
 }

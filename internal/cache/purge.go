@@ -15,7 +15,7 @@ import (
 // remove the record, and must not move any.
 func (c *Cache) scan(visit func(r lru.Ref, rec lru.Record) bool) {
 	pace := pacer{cache: c}
-	for bucket, ok := c.lru.Seek(0); ok; bucket, ok = c.lru.Seek(bucket + 1) {
+	for bucket := range c.lru.Buckets(0) {
 		cost := 1
 		for r := c.lru.First(bucket); r != 0; cost += recordCost {
 			next := c.lru.Next(r)
@@ -29,7 +29,7 @@ func (c *Cache) scan(visit func(r lru.Ref, rec lru.Record) bool) {
 }
 
 // Purge removes the entries that sel covers, and invalidates the guards that it
-// covers. It counts the entries that were present.
+// covers. It counts the values that could still be used, stale ones and variants too.
 func (c *Cache) Purge(_ context.Context, sel entry.Selector) (purged int, err error) {
 	err = c.locked(func(now clock.Instant) error {
 		if c.frozen {
@@ -38,8 +38,7 @@ func (c *Cache) Purge(_ context.Context, sel entry.Selector) (purged int, err er
 		if sel.Tags != "" {
 			purged = c.purgeTagged(sel, now)
 		} else {
-			prefix := strings.Clone(sel.Prefix)
-			purged = c.purgeKeys(func(key string) bool { return strings.HasPrefix(key, prefix) }, now)
+			purged = c.purgeKeys(entry.Selector{Prefix: strings.Clone(sel.Prefix)}.CoversName, now)
 		}
 		if c.frozen { // between two slices, so the last dump may hold what came after
 			return entry.ErrFrozen
@@ -69,7 +68,7 @@ func (c *Cache) purgeKeys(covers func(key string) bool, now clock.Instant) (purg
 }
 
 func (c *Cache) purgeTagged(sel entry.Selector, now clock.Instant) (purged int) {
-	c.invalidateTags(sel.Tags)
+	c.invalidateTags(sel)
 	c.activeTagPurges = append(c.activeTagPurges, &sel)
 	pace := pacer{cache: c}
 	for tag := range sel.Tags.All {
@@ -84,14 +83,18 @@ func (c *Cache) purgeTagged(sel entry.Selector, now clock.Instant) (purged int) 
 	return purged
 }
 
-// purgeOne deletes an entry, and returns 1 if it was present.
+// purgeOne deletes an entry, and returns 1 if it counts.
 func (c *Cache) purgeOne(r lru.Ref, now clock.Instant) (count int) {
-	if c.present(r, now) {
+	if rec := c.lru.Record(r); rec.Flags()&isNotFound == 0 && !c.dead(rec, now) {
 		count = 1
 	}
+	c.deleteRecord(r)
+	return count
+}
+
+func (c *Cache) deleteRecord(r lru.Ref) {
 	key := c.lru.Record(r).Key()
 	c.delete(key, c.lru.Hash(key), r)
-	return count
 }
 
 // awaitsPurge reports whether a tag purge under way covers rec. Such a value must not

@@ -10,7 +10,8 @@ import (
 	"github.com/nexcached/nexcached/internal/slab"
 )
 
-// A placement says where in the LRU order an entry goes. Only the newest may evict.
+// A placement says where in the LRU order an entry goes. Only the newest may
+// evict, and a restored one that its reserve has room for.
 type placement int
 
 const (
@@ -25,6 +26,8 @@ type write struct {
 	hash   uint64
 	header header
 	place  placement
+	// It is a client's write of the key, and no load or copy.
+	outdatesVariants bool
 	// The value, as it is to be held, is the old entry's chain if that is kept, and then value.
 	keepChain bool
 	value     []byte
@@ -55,7 +58,7 @@ func (c *Cache) store(w *write, old lru.Ref) error {
 	if w.keepChain {
 		needed -= d.Chain.Size()
 	}
-	if err := c.admit(w, cost, old); err != nil {
+	if err := c.admit(w, &d, cost, old); err != nil {
 		return err
 	}
 
@@ -68,9 +71,9 @@ func (c *Cache) store(w *write, old lru.Ref) error {
 		}
 	}
 	if c.lru.Len() >= c.maxEntries {
-		c.evict()
+		c.evict(&d)
 	}
-	c.makeRoom(needed)
+	c.makeRoomFor(&d, needed)
 	if pages > 0 {
 		d.Chain, w.uncopied = c.lru.Extend(slab.Chain{}, pages)
 		c.beginCopy(w.uncopied)
@@ -88,7 +91,8 @@ func (c *Cache) draft(w *write, pages int) lru.Draft {
 	if w.meta.Tags != "" {
 		c.tagBuckets = c.lru.TagBuckets(c.tagBuckets, w.meta.Tags.All)
 	}
-	d := lru.Draft{Key: w.meta.Key, Hash: w.hash, Tags: c.tagBuckets, Expires: w.meta.Expires}
+	d := c.lru.NewDraft(w.meta.Key, w.hash)
+	d.Tags, d.Expires = c.tagBuckets, w.meta.Expires
 	d.Content = w.header.content(c.body[:0], &w.meta.Attributes, slab.Chain{Pages: uint32(pages)}, w.value[pages*slab.PageSize:])
 	c.body = d.Body
 	if c.compressible(w) {
@@ -101,10 +105,10 @@ func (c *Cache) draft(w *write, pages int) lru.Draft {
 }
 
 // admit checks that there can be room for an entry, before anything is evicted for it.
-func (c *Cache) admit(w *write, cost int, old lru.Ref) error {
+func (c *Cache) admit(w *write, d *lru.Draft, cost int, old lru.Ref) error {
 	usage := c.lru.Usage()
 	if w.place == asNewest {
-		if cost > usage.Room-usage.Lent-usage.Pinned {
+		if cost > c.lru.Obtainable(d) {
 			return memory.ErrBusy
 		}
 		return nil
@@ -112,23 +116,34 @@ func (c *Cache) admit(w *write, cost int, old lru.Ref) error {
 	if cost > usage.Free() && w.place == asRestored && c.compression.running {
 		return memory.ErrBusy
 	}
-	if cost > usage.Free() || old == 0 && c.lru.Len() >= c.maxEntries {
-		return entry.ErrFull
+	if cost <= usage.Free() && (old != 0 || c.lru.Len() < c.maxEntries) {
+		return nil
 	}
-	return nil
+	if w.place == asRestored && c.lru.Protects(d) && cost <= c.lru.Obtainable(nil) && c.lru.Victim(d) != 0 {
+		return nil
+	}
+	return entry.ErrFull
 }
 
 // makeRoom evicts until n bytes are free, and prepares for their allocation. That
-// much must be neither lent nor pinned. Any Ref is invalid afterwards.
-func (c *Cache) makeRoom(n int) {
+// much must be obtainable. Any Ref is invalid afterwards.
+func (c *Cache) makeRoom(n int) { c.makeRoomFor(nil, n) }
+
+// makeRoomFor is makeRoom for a write, which may evict from its own reserve.
+func (c *Cache) makeRoomFor(d *lru.Draft, n int) {
 	for c.lru.Usage().Free() < n {
-		c.evict()
+		c.evict(d)
 	}
 	c.lru.Prepare(n)
 }
 
-func (c *Cache) evict() {
-	r := c.lru.Oldest()
+// evict removes one entry. Another reserve's is taken only if the cache has its most
+// entries and every one of them is protected.
+func (c *Cache) evict(d *lru.Draft) {
+	r := c.lru.Victim(d)
+	if r == 0 {
+		r = c.lru.ProtectedVictim(d)
+	}
 	rec, why := c.lru.Record(r), evicted
 	if c.dead(rec, clock.Now()) {
 		why = expired

@@ -17,10 +17,11 @@ type Written struct {
 	ETag    uint64
 }
 
-// Put stores e as the most recent entry, if cond holds.
+// Put stores e as the most recent entry, if cond holds, and removes its key's variants.
 func (c *Cache) Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (Written, error) {
 	written := Written{ETag: e.ETag()}
 	w := c.newWrite(e, written.ETag, asNewest)
+	w.outdatesVariants = true
 	err := c.write(ctx, &w, func(old lru.Ref, now clock.Instant) error {
 		written.Created = !c.present(old, now)
 		if cond.Lease != "" && !c.holdsLease(&e.Meta, cond.Lease, now) {
@@ -66,6 +67,9 @@ func (c *Cache) write(ctx context.Context, w *write, allow func(old lru.Ref, now
 		} else {
 			c.invalidateKeyGuards(w.meta.Key)
 		}
+		if w.outdatesVariants {
+			return c.deleteOwned(lru.Variants, w.meta.Key)
+		}
 		return nil
 	})
 }
@@ -86,7 +90,7 @@ func (c *Cache) check(r lru.Ref, cond entry.Condition, now clock.Instant) error 
 	return nil
 }
 
-// Delete removes key if cond holds, and reports whether it was present.
+// Delete removes key and its variants if cond holds, and reports whether the key was present.
 func (c *Cache) Delete(_ context.Context, key string, cond entry.Condition) (present bool, err error) {
 	hash := c.lru.Hash(key)
 	err = c.locked(func(now clock.Instant) error {
@@ -99,7 +103,7 @@ func (c *Cache) Delete(_ context.Context, key string, cond entry.Condition) (pre
 			return err
 		}
 		c.delete(key, hash, r)
-		return nil
+		return c.deleteOwned(lru.Variants, key)
 	})
 	return present, err
 }
@@ -132,6 +136,7 @@ func (c *Cache) delete(key string, hash uint64, r lru.Ref) {
 const longestCounter = 64
 
 // Incr adds by to key's value. An absent key starts at zero and lives until expires.
+// The key's variants go.
 func (c *Cache) Incr(ctx context.Context, key string, by int64, expires clock.Instant) (count int64, err error) {
 	hash := c.lru.Hash(key)
 	err = c.retryWhileBusy(ctx, func(now clock.Instant) error {
@@ -153,7 +158,7 @@ func (c *Cache) Incr(ctx context.Context, key string, by int64, expires clock.In
 			return err
 		}
 		c.invalidate(key)
-		return nil
+		return c.deleteOwned(lru.Variants, key)
 	})
 	return count, err
 }

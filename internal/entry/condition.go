@@ -1,6 +1,12 @@
 package entry
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
+
+// MaxLease is the longest that a lease lasts from its grant, however often it is extended.
+const MaxLease = 5 * time.Minute
 
 // ETags is one side of a Condition. The zero value sets no condition.
 type ETags struct {

@@ -70,15 +70,3 @@ func (t Tags) Overlap(other Tags) bool {
 	}
 	return false
 }
-
-// Selector picks the entries that have the prefix and, if there are Tags, any
-// one of them. The zero Selector picks all.
-type Selector struct {
-	Prefix string
-	Tags   Tags
-}
-
-// Covers reports whether s picks an entry with this key and these tags.
-func (s Selector) Covers(key string, tags Tags) bool {
-	return strings.HasPrefix(key, s.Prefix) && (s.Tags == "" || s.Tags.Overlap(tags))
-}

@@ -1,6 +1,7 @@
 package lru
 
 import (
+	"iter"
 	"math/bits"
 	"slices"
 )
@@ -40,7 +41,7 @@ func (l *LRU) FindHash(hash uint64) Ref {
 }
 
 // Prefetch brings the records that Find will compare these keys with into the
-// processor's cache. Find waits for memory at each link of a chain; here the chains of
+// processor's cache. Find waits for memory at each record of a bucket; here the buckets of
 // many keys are followed side by side, so that those waits overlap.
 func (l *LRU) Prefetch(keys []string) {
 	var space [64]Ref
@@ -60,6 +61,16 @@ func (l *LRU) Prefetch(keys []string) {
 
 // BucketOf returns the bucket of the keys with a hash.
 func (l *LRU) BucketOf(hash uint64) int { return l.keys.bucketOf(hash) }
+
+// Buckets yields the buckets that may hold a record, in order, from that of a hash on.
+// The LRU may be changed between two steps.
+func (l *LRU) Buckets(from uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for bucket, ok := l.Seek(l.BucketOf(from)); ok && yield(bucket); {
+			bucket, ok = l.Seek(bucket + 1)
+		}
+	}
+}
 
 // Seek returns the first bucket from one on that may hold a record.
 func (l *LRU) Seek(bucket int) (next int, ok bool) {

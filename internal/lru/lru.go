@@ -1,6 +1,6 @@
-// Package lru keeps records in the order of their use, and finds them by key and by
-// tag. A record is a key, an expiry, some flags and bits, a body of bytes, and perhaps a chain
-// of pages. What those mean is for the caller to say, and so is when to evict.
+// Package lru keeps records in the order of their use, and finds them by key, by tag, and
+// by the path or key that they belong to. A record is a key, an expiry, some flags and bits, a
+// body of bytes, and perhaps a chain of pages. What those mean is for the caller to say, and so is when to evict.
 //
 // An LRU is not safe for concurrent use. Records move, so a Ref is valid only until
 // the next call of Prepare or Lend.
@@ -25,33 +25,48 @@ type LRU struct {
 	tables         []byte
 	keys, tags     table
 	groups         table // how many records lie in each bucketsPerGroup buckets of keys
+	indexes        [Indexes]ownerTable
 	newest, oldest Ref
 	count          int
+
+	reserves []*reserve // the longest prefix first
+	ranks    int64      // how many reserved records have been given one
 
 	flipped    byte // a record's bits are stored relative to this
 	walks      []*Walk
 	tagCursors []*tagCursor
 }
 
-func tableSizes(maxRecords int) (keys, tags, groups int) {
+// tableSizes are in bytes. Each Index has a table of its own.
+func tableSizes(maxRecords int) (keys, groups, tags, index, total int) {
 	buckets := max(maxRecords/3, min(maxRecords, 1<<16))
-	return linkSize * buckets, linkSize * max(maxRecords/24, 1<<10), linkSize * (buckets/bucketsPerGroup + 1)
+	keys, groups = linkSize*buckets, linkSize*(buckets/bucketsPerGroup+1)
+	tags, index = linkSize*max(maxRecords/24, 1<<10), linkSize*max(maxRecords/32, 1<<8)
+	return keys, groups, tags, index, keys + groups + tags + int(Indexes)*index
 }
 
 // Room is how many of size bytes are left for records, beside tables for maxRecords.
 func Room(size, maxRecords int) int {
-	keys, tags, groups := tableSizes(maxRecords)
-	return slab.Room(size - keys - tags - groups)
+	_, _, _, _, tables := tableSizes(maxRecords)
+	return slab.Room(size - tables)
 }
 
 // New returns an empty LRU that takes size bytes in all.
-func New(size, maxRecords int) (*LRU, error) {
-	keys, tags, groups := tableSizes(maxRecords)
-	tables, err := memory.MapDense(keys + tags + groups)
+func New(size, maxRecords int, reserves []Reserve) (*LRU, error) {
+	keys, groups, tags, index, total := tableSizes(maxRecords)
+	tables, err := memory.MapDense(total)
 	if err != nil {
 		return nil, err
 	}
-	l := &LRU{seed: maphash.MakeSeed(), tables: tables, keys: tables[:keys], tags: tables[keys:][:tags], groups: tables[keys+tags:]}
+	rest := tables
+	cut := func(size int) (t table) {
+		t, rest = rest[:size], rest[size:]
+		return t
+	}
+	l := &LRU{seed: maphash.MakeSeed(), tables: tables, keys: cut(keys), groups: cut(groups), tags: cut(tags), reserves: newReserves(reserves)}
+	for i := range l.indexes {
+		l.indexes[i].table = cut(index)
+	}
 	if l.Allocator, err = slab.New(size-len(tables), mover{l}); err != nil {
 		memory.Unmap(tables)
 		return nil, err
@@ -71,9 +86,6 @@ func (l *LRU) Hash(s string) uint64 { return maphash.String(l.seed, s) }
 // Len is the number of records.
 func (l *LRU) Len() int { return l.count }
 
-// Oldest returns the least recently used record, or zero.
-func (l *LRU) Oldest() Ref { return l.oldest }
-
 // Record returns a view of a record.
 func (l *LRU) Record(r Ref) Record { return l.At(r) }
 
@@ -92,12 +104,31 @@ type Draft struct {
 	Expires clock.Instant
 	Bits    byte
 	Content
+
+	parts   parts
+	reserve *reserve // may be nil
+}
+
+// NewDraft begins a key's draft.
+func (l *LRU) NewDraft(key string, hash uint64) Draft {
+	d := Draft{Key: key, Hash: hash, reserve: l.reserveFor(key)}
+	if d.reserve != nil {
+		d.parts = reservePart
+	}
+	for i := range Indexes {
+		if _, indexed := i.Owner(key); indexed {
+			d.parts |= indexPart(i)
+		}
+	}
+	return d
+}
+
+func (d *Draft) layout() layout {
+	return layOut(headerSize+len(d.Key)+d.parts.size(), len(d.Tags), len(d.Body), d.Chain.Pages > 0)
 }
 
 // DraftCost is what a record would take of the room, its chain's pages included.
-func (l *LRU) DraftCost(d *Draft) int {
-	return l.cost(layOut(len(d.Key), len(d.Tags), len(d.Body), d.Chain.Pages > 0)) + d.Chain.Size()
-}
+func (l *LRU) DraftCost(d *Draft) int { return l.cost(d.layout()) + d.Chain.Size() }
 
 // Cost is what a record takes of the room, its chain's pages included.
 func (l *LRU) Cost(rec Record) int { return l.cost(rec.layout()) + rec.Chain().Size() }
@@ -110,6 +141,13 @@ func (l *LRU) Insert(d *Draft, newest bool) Ref {
 	r := l.write(d)
 	l.addKey(r, d.Hash)
 	l.addTags(r, d.Tags)
+	for i := range d.parts.indexes {
+		l.addMember(i, r)
+	}
+	if d.reserve != nil {
+		l.reserveLink(r).setRank(0, d.reserve.number)
+		l.charge(r, 1)
+	}
 	if newest {
 		l.link(0, r, l.newest)
 	} else {
@@ -123,6 +161,10 @@ func (l *LRU) Insert(d *Draft, newest bool) Ref {
 func (l *LRU) Remove(r Ref, hash uint64) {
 	l.removeKey(r, hash)
 	l.removeTags(r)
+	for i := range l.Record(r).parts().indexes {
+		l.removeMember(i, r)
+	}
+	l.charge(r, -1)
 	l.unlink(r)
 	l.free(r)
 	l.count--
@@ -132,18 +174,21 @@ func (l *LRU) Remove(r Ref, hash uint64) {
 // freed. Prepare must have allowed for RewriteCost.
 func (l *LRU) Rewrite(r Ref, content Content) Ref {
 	old := l.Record(r)
-	d := Draft{Key: old.Key(), Tags: make([]int, old.layout().tagCount), Expires: old.Expires(), Bits: l.Bits(old), Content: content}
+	d := Draft{Key: old.Key(), Tags: make([]int, old.layout().tagCount), Expires: old.Expires(), Bits: l.Bits(old), Content: content, parts: old.parts()}
 	to := l.write(&d)
 	copy(l.Record(to)[:atExpires], old)
+	copy(l.Record(to)[headerSize:old.frontSize()], old[headerSize:])
 	copy(l.Record(to).tagLinks(), old.tagLinks())
 	l.redirect(r, to)
+	l.charge(r, -1)
+	l.charge(to, 1)
 	l.free(r)
 	return to
 }
 
 // RewriteCost is the room that Rewrite needs while it runs.
 func (l *LRU) RewriteCost(rec Record, content Content) int {
-	return l.cost(layOut(len(rec.Key()), rec.layout().tagCount, len(content.Body), content.Chain.Pages > 0))
+	return l.cost(layOut(rec.frontSize(), rec.layout().tagCount, len(content.Body), content.Chain.Pages > 0))
 }
 
 // Use makes a record the newest.
@@ -154,10 +199,13 @@ func (l *LRU) Use(r Ref) {
 	}
 }
 
-// link puts r in the list between two neighbours; zero is an end.
+// link puts r at an end of the list: newer or older is zero.
 func (l *LRU) link(newer, r, older Ref) {
 	l.join(newer, r)
 	l.join(r, older)
+	if l.Record(r).Reserved() {
+		l.linkReserved(r, max(newer, older), newer == 0)
+	}
 	for _, w := range l.walks {
 		w.linked(r, newer == 0)
 	}
@@ -165,10 +213,14 @@ func (l *LRU) link(newer, r, older Ref) {
 
 func (l *LRU) unlink(r Ref) {
 	rec := l.Record(r)
+	newer, older := rec.newer().get(), rec.older().get()
 	for _, w := range l.walks {
-		w.replace(r, rec.newer().get(), rec.older().get())
+		w.replace(r, newer, older)
 	}
-	l.join(rec.newer().get(), rec.older().get())
+	l.join(newer, older)
+	if l.reserves != nil {
+		l.unlinkReserved(newer, r, older)
+	}
 }
 
 func (l *LRU) join(newer, older Ref) {
@@ -191,6 +243,12 @@ func (l *LRU) redirect(from, to Ref) {
 	l.join(rec.newer().get(), to)
 	l.join(to, rec.older().get())
 	l.redirectTags(from, to)
+	for i := range rec.parts().indexes {
+		l.redirectMember(i, to)
+	}
+	if rec.Reserved() {
+		l.redirectReserved(to)
+	}
 	for _, w := range l.walks {
 		w.replace(from, to, to)
 	}

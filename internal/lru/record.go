@@ -10,7 +10,7 @@ import (
 
 // A Record is a record as it lies in its slot:
 //
-//	header | key | [tag count, tag links] | [block count, blocks] | [chain] | the body's end
+//	header | key | [parts] | [tag count, tag links] | [block count, blocks] | [chain] | the body's end
 //
 // The body starts in the blocks, each of which begins with the Ref of its record. So
 // no record needs a slot of more than a page, and little of a slot is left unused.
@@ -23,7 +23,7 @@ const (
 	atExpires      = 12 // 48 bits
 	atBits         = 18
 	atFlags        = 19
-	atKeyLength    = 20
+	atKeyLength    = 20 // 13 bits, below those of the parts
 	atBodyLength   = 22
 	headerSize     = 24
 
@@ -40,6 +40,33 @@ const (
 	hasChain
 )
 
+// Parts are the links that only some records have, as a set.
+type parts byte
+
+const (
+	queryPart parts = 1 << iota
+	variantPart
+	reservePart
+
+	keyLengthBits = 13
+)
+
+func indexPart(i Index) parts { return queryPart << i }
+
+// indexes yields those that a record with these parts is in.
+func (p parts) indexes(yield func(Index) bool) {
+	for i := range Indexes {
+		if p&indexPart(i) != 0 && !yield(i) {
+			return
+		}
+	}
+}
+
+// size is the bytes that the parts take together.
+func (p parts) size() int {
+	return int(p&1+p>>1&1)*indexLinkSize + int(p>>2)*reserveLinkSize
+}
+
 var le = binary.LittleEndian
 
 // A link is the place of a Ref in a record or a table.
@@ -55,7 +82,19 @@ func (r Record) newer() link        { return link(r[atNewer:]) }
 func (r Record) older() link        { return link(r[atOlder:]) }
 
 // Key is valid for as long as the record stays in its place.
-func (r Record) Key() string { return view.String(r[headerSize:][:le.Uint16(r[atKeyLength:])]) }
+func (r Record) Key() string { return view.String(r[headerSize:][:r.keyLength()]) }
+
+func (r Record) keyLength() int { return int(le.Uint16(r[atKeyLength:]) & (1<<keyLengthBits - 1)) }
+func (r Record) parts() parts   { return parts(le.Uint16(r[atKeyLength:]) >> keyLengthBits) }
+
+// part returns one part, which the record must have.
+func (r Record) part(p parts) []byte {
+	before := r.parts() & (p - 1)
+	return r[headerSize+r.keyLength()+before.size():][:p.size()]
+}
+
+// frontSize is the size of the header, the key and the parts.
+func (r Record) frontSize() int { return headerSize + r.keyLength() + r.parts().size() }
 
 // BodyLength is the length of the body, in bytes.
 func (r Record) BodyLength() int { return int(le.Uint16(r[atBodyLength:])) }
@@ -84,23 +123,23 @@ func (r Record) Chain() slab.Chain {
 	return slab.Chain{First: le.Uint32(at), Pages: le.Uint32(at[4:])}
 }
 
-// A layout is where a record's parts begin.
+// A layout is where a record's sections begin.
 type layout struct {
 	tagCount, blockCount           int
 	tags, blocks, chain, body, end int
 }
 
-func layOut(keyLength, tagCount, bodyLength int, chained bool) layout {
-	at := place(keyLength, tagCount, bodyLength/blockData, bodyLength, chained)
+func layOut(frontSize, tagCount, bodyLength int, chained bool) layout {
+	at := place(frontSize, tagCount, bodyLength/blockData, bodyLength, chained)
 	if at.end > slab.PageSize { // beside the longest key and the most tags
-		return place(keyLength, tagCount, at.blockCount+1, bodyLength, chained)
+		return place(frontSize, tagCount, at.blockCount+1, bodyLength, chained)
 	}
 	return at
 }
 
-func place(keyLength, tagCount, blockCount, bodyLength int, chained bool) layout {
+func place(frontSize, tagCount, blockCount, bodyLength int, chained bool) layout {
 	at := layout{tagCount: tagCount, blockCount: blockCount}
-	at.tags = headerSize + keyLength + min(tagCount, 1)
+	at.tags = frontSize + min(tagCount, 1)
 	at.blocks = at.tags + tagCount*tagLinkSize + min(blockCount, 1)
 	at.chain = at.blocks + blockCount*linkSize
 	at.body = at.chain
@@ -112,8 +151,8 @@ func place(keyLength, tagCount, blockCount, bodyLength int, chained bool) layout
 }
 
 func (r Record) layout() layout {
-	keyLength, tagCount, blockCount := len(r.Key()), 0, 0
-	next := headerSize + keyLength
+	frontSize, tagCount, blockCount := r.frontSize(), 0, 0
+	next := frontSize
 	if r[atFlags]&hasTags != 0 {
 		tagCount = int(r[next]) + 1
 		next += 1 + tagCount*tagLinkSize
@@ -121,7 +160,7 @@ func (r Record) layout() layout {
 	if r[atFlags]&hasBlocks != 0 {
 		blockCount = int(r[next])
 	}
-	return place(keyLength, tagCount, blockCount, r.BodyLength(), r[atFlags]&hasChain != 0)
+	return place(frontSize, tagCount, blockCount, r.BodyLength(), r[atFlags]&hasChain != 0)
 }
 
 func (r Record) blocks(yield func(link) bool) {
@@ -155,13 +194,13 @@ func (l *LRU) AppendBody(dst []byte, rec Record) []byte {
 
 // write lays a draft out in a new slot. Its links are left unset.
 func (l *LRU) write(d *Draft) Ref {
-	at := layOut(len(d.Key), len(d.Tags), len(d.Body), d.Chain.Pages > 0)
+	at := d.layout()
 	r := l.AllocSlot(at.end)
 	rec := l.Record(r)
 	rec.SetExpires(d.Expires)
 	l.SetBits(rec, d.Bits)
 	rec[atFlags] = d.Flags
-	le.PutUint16(rec[atKeyLength:], uint16(len(d.Key)))
+	le.PutUint16(rec[atKeyLength:], uint16(len(d.Key))|uint16(d.parts)<<keyLengthBits)
 	le.PutUint16(rec[atBodyLength:], uint16(len(d.Body)))
 	copy(rec[headerSize:], d.Key)
 	if at.tagCount > 0 {

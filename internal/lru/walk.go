@@ -9,16 +9,22 @@ func (l *LRU) SetBits(rec Record, bits byte) { rec[atBits] = bits ^ l.flipped }
 // A Walk visits each record that has its bit, once, and clears the bit. It stays
 // valid while records come, go and move.
 //
-// One cursor goes towards the oldest record. A record that is used or inserted
-// before the walk reaches it lies at the other end, so a second cursor picks those up.
+// The cursor down goes from the newest record to the oldest. That alone would miss some:
+//
+//  1. Down has passed the newest records, and has yet to reach X.
+//  2. X is read, which moves it to the newest end, behind down.
+//
+// So the cursor up starts at the first record that arrives there with the bit, and goes
+// towards the newest.
 type Walk struct {
 	lru      *LRU
 	bit      byte
 	down, up Ref
 }
 
-// StartWalk gives every record a bit, which none may have, and returns a walk from
-// the newest. It flips what is stored for that bit to mean, so it takes no time.
+// StartWalk gives every record a bit, which none may have, and returns a walk from the
+// newest. It touches no record: each stores its bits XORed with l.flipped, so to flip a
+// bit there flips it for all.
 func (l *LRU) StartWalk(bit byte) *Walk {
 	w := &Walk{lru: l, bit: bit, down: l.newest}
 	l.flipped ^= bit
