@@ -28,6 +28,7 @@ const (
 	idLifetime
 	idDate
 	idDated
+	idProvisional
 )
 
 // From idCommonType on, an id alone stands for one of commonTypes.
@@ -58,7 +59,11 @@ func (a *Attributes) Append(dst []byte) []byte {
 	dst = appendNumber(dst, idStatus, int64(a.Origin.Status))
 	dst = appendNumber(dst, idLifetime, int64(a.Origin.Lifetime))
 	dst = appendNumber(dst, idDate, a.Origin.Date)
-	return appendNumber(dst, idDated, a.Origin.Dated)
+	dst = appendNumber(dst, idDated, a.Origin.Dated)
+	if a.Provisional {
+		dst = appendNumber(dst, idProvisional, 1)
+	}
+	return dst
 }
 
 func appendText(dst []byte, id byte, text string) []byte {
@@ -137,5 +142,7 @@ func (a *Attributes) setNumber(id int, n int64) {
 		a.Origin.Date = n
 	case idDated:
 		a.Origin.Dated = n
+	case idProvisional:
+		a.Provisional = true
 	}
 }

@@ -9,12 +9,12 @@ import (
 
 var everyAttribute = Attributes{
 	ContentType: "application/json", Encoding: "br", Tags: "a,b", StaleWhileRevalidate: time.Second, StaleIfError: 1,
-	Origin: Origin{Status: 203, Headers: "A:b\n", ETag: `"e"`, LastModified: "then", Lifetime: 2, Date: 3},
+	Origin: Origin{Status: 203, Headers: "A:b\n", ETag: `"e"`, LastModified: "then", Lifetime: 2, Date: 3, Dated: 4}, Provisional: true,
 }
 
 // A fleet holds this form, so it must never change.
 func TestTheBinaryFormIsFixedAndWhole(t *testing.T) {
-	const form = "81020262720403612c620604413a620a08032265220a047468656e018094ebdc03030105cb0107020903"
+	const form = "81020262720403612c620604413a620a08032265220a047468656e018094ebdc03030105cb01070209030b040d01"
 	if got := hex.EncodeToString(everyAttribute.Append(nil)); got != form {
 		t.Errorf("got %s", got)
 	}

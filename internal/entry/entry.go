@@ -55,6 +55,8 @@ type Attributes struct {
 	// The stale windows count from Expires.
 	StaleWhileRevalidate, StaleIfError time.Duration
 	Origin                             Origin
+	// Provisional marks what a fleet keeps for under a second, since it may be out of date.
+	Provisional bool
 }
 
 // Origin is what a loaded entry keeps of the reply that brought it. It is zero in
@@ -86,7 +88,9 @@ func (a *Attributes) NotFound() bool {
 }
 
 // Revalidatable reports whether the origin can be asked if the value has changed.
-func (a *Attributes) Revalidatable() bool { return a.Origin.ETag != "" || a.Origin.LastModified != "" }
+func (a *Attributes) Revalidatable() bool {
+	return !a.Provisional && (a.Origin.ETag != "" || a.Origin.LastModified != "")
+}
 
 // Present reports whether the entry is a value within its lifetime.
 func (m *Meta) Present(now clock.Instant) bool { return now < m.Expires && m.IsValue() }
