@@ -72,7 +72,7 @@ func TestDashboardQueriesParse(t *testing.T) {
 	rules := []byte("groups:\n- name: dashboard\n  rules:\n")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			rules = fmt.Appendf(rules, "  - {record: query, expr: %q}\n", strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+			rules = fmt.Appendf(rules, "  - {record: query, expr: %q}\n", strings.NewReplacer("$__rate_interval", "1m", "$__range", "1h").Replace(target.Expr))
 		}
 	}
 	file := filepath.Join(t.TempDir(), "rules.yaml")

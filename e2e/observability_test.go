@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -189,6 +190,62 @@ func TestLoadsAreCountedByLoaderAndOutcome(t *testing.T) {
 		`nexcached_error_replies_total{status="400"} 1`,
 		`nexcached_error_replies_total{status="502"} 1`)
 	wantNoText(t, metrics, "private-")
+}
+
+func TestEachLoaderShowsWhatItWasSpared(t *testing.T) {
+	t.Parallel()
+	slow := harness.NewLoader(t, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(30 * time.Millisecond)
+		echoPath(w, r)
+	})
+	in := harness.Start(t, env{"LOADERS": "shop,idle", "LOADER_SHOP_URL": slow.URL, "LOADER_IDLE_URL": slow.URL})
+	for range 11 {
+		in.Get("/keys/shop/1").Want(200)
+	}
+	in.Get("/keys/shop/2?load=never").Want(404)
+	in.Get("/keys/other").Want(404)
+
+	type loader struct {
+		Name          string  `json:"name"`
+		Hits          int     `json:"hits"`
+		Misses        int     `json:"misses"`
+		SparedCalls   int     `json:"spared_calls"`
+		SparedSeconds float64 `json:"spared_seconds"`
+		LoadSeconds   float64 `json:"load_seconds"`
+	}
+	for _, l := range harness.Decode[struct {
+		Loaders []loader `json:"loaders"`
+	}](in.Get("/stats")).Loaders {
+		if l.Name == "idle" {
+			want(t, "the idle loader", l, loader{Name: "idle"})
+			continue
+		}
+		want(t, "shop's hits, misses and spared calls", []int{l.Hits, l.Misses, l.SparedCalls}, []int{10, 2, 10})
+		if l.LoadSeconds < 0.03 || math.Abs(l.SparedSeconds-10*l.LoadSeconds) > 1e-6 {
+			t.Errorf("ten hits were spared %v s, and the call took %v s", l.SparedSeconds, l.LoadSeconds)
+		}
+	}
+	harness.WantText(t, in.Get("/metrics").Want(200).Body,
+		`nexcached_loader_hits_total{loader="shop"} 10`,
+		`nexcached_loader_misses_total{loader="shop"} 2`,
+		`nexcached_loader_spared_calls_total{loader="shop"} 10`,
+		`nexcached_loader_duration_seconds_bucket{loader="shop",le="0.025"} 0`,
+		`nexcached_loader_duration_seconds_count{loader="shop"} 1`,
+		`nexcached_loader_duration_seconds_count{loader="idle"} 0`,
+		"nexcached_load_duration_seconds_count 1", "nexcached_misses_total 3")
+}
+
+func TestAPeekIsNoRead(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, env{"CAPACITY": "2"})
+	in.Put("/keys/old", "v").Want(201)
+	putAll(in, "new")
+	in.Get("/stats/value?key=old").WantValue("v")
+	in.Get("/stats/value?key=absent").Want(404)
+	in.Get("/stats/value?key=a%00b").Want(400)
+	putAll(in, "newest")
+	wantKeys(t, in, "", "new", "newest")
+	want(t, "reads", in.Stats().Hits+in.Stats().Misses, 0)
 }
 
 type prefixFigures struct {

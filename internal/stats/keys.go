@@ -30,6 +30,9 @@ func (k Key) reads() int64 { return k.Hits + k.Misses }
 
 // Keys returns the keys that were read most of late, the hottest first.
 func (m *Meter) Keys() *Keys {
+	m.keysMu.Lock()
+	defer m.keysMu.Unlock()
+
 	var chance int64 // the reads that chanceEvents stand for, unless the sample holds every read
 	byKey := map[string]*Key{}
 	m.sources.Usage.reads.visit(func(key string, e event, weight int64) {

@@ -43,8 +43,8 @@ func (f Figures) reads() int64 { return f.Hits + f.Misses }
 // Prefixes divides the keys that begin with parent by the prefix of what follows it, the
 // most bytes first. It passes every entry of the cache, so only one call runs at a time.
 func (m *Meter) Prefixes(ctx context.Context, parent string) *Prefixes {
-	m.census.Lock()
-	defer m.census.Unlock()
+	m.prefixesMu.Lock()
+	defer m.prefixesMu.Unlock()
 
 	usage, t := m.sources.Usage, &tally{parent: parent, rows: map[string]*Figures{}}
 	usage.reads.visit(func(key string, e event, weight int64) { t.add(key, e.figures(weight)) })

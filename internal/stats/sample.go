@@ -29,24 +29,27 @@ type event struct {
 type sample struct {
 	shift atomic.Uint32
 
-	mu       sync.Mutex
-	events   []event // oldest first
-	keys     []byte  // theirs, one after another
-	halvedAt time.Time
+	mu     sync.Mutex
+	events []event // oldest first
+	keys   []byte  // theirs, one after another
+	aging  bool    // a call of age is due
 }
 
 func newSample(events int) *sample {
-	return &sample{events: make([]event, 0, events), keys: make([]byte, 0, events*meanKey), halvedAt: time.Now()}
+	return &sample{events: make([]event, 0, events), keys: make([]byte, 0, events*meanKey)}
 }
 
-// offer allocates nothing, and keeps no reference to key.
+// offer keeps no reference to key.
 func (s *sample) offer(key string, e event) {
 	if rand.Uint64()&(1<<s.shift.Load()-1) != 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.age()
+	if !s.aging {
+		s.aging = true
+		time.AfterFunc(halfLife, s.age)
+	}
 	e.keyLength = uint16(len(key))
 	for len(s.events) == cap(s.events) || len(s.keys)+len(key) > cap(s.keys) {
 		s.dropHalf()
@@ -56,14 +59,18 @@ func (s *sample) offer(key string, e event) {
 	s.keys = append(s.keys, key...)
 }
 
-// age halves what the events count for, once for each half-life that has passed.
+// age halves what the events count for, and comes again until there are none.
 func (s *sample) age() {
-	for ; time.Since(s.halvedAt) >= halfLife; s.halvedAt = s.halvedAt.Add(halfLife) {
-		if shift := s.shift.Load(); shift > 0 {
-			s.shift.Store(shift - 1)
-		} else {
-			s.dropHalf()
-		}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if shift := s.shift.Load(); shift > 0 {
+		s.shift.Store(shift - 1)
+	} else {
+		s.dropHalf()
+	}
+	s.aging = len(s.events) > 0
+	if s.aging {
+		time.AfterFunc(halfLife, s.age)
 	}
 }
 
@@ -84,7 +91,6 @@ func (s *sample) dropHalf() {
 // stands for. F may keep the key, which is part of a copy.
 func (s *sample) visit(f func(key string, e event, weight int64)) {
 	s.mu.Lock()
-	s.age()
 	events, keys, weight := slices.Clone(s.events), string(s.keys), int64(1)<<s.shift.Load()
 	s.mu.Unlock()
 	for _, e := range events {

@@ -53,7 +53,8 @@ type Meter struct {
 	errorReplies [lastErrorStatus - firstErrorStatus + 1]atomic.Uint64
 	headers      headerMeter
 	window       window
-	census       sync.Mutex // held by Prefixes
+	// Prefixes and Keys each run one at a time, which bounds the memory that they take.
+	prefixesMu, keysMu sync.Mutex
 }
 
 // New returns a Meter at zero.
