@@ -170,6 +170,9 @@ paths:
         was cached from the first page to the last is on one of them.
       parameters:
         - $ref: "#/components/parameters/Prefix"
+        - {name: key, in: query, description: "In place of `prefix`, only this key. A remembered status is then listed too.", schema: {$ref: "#/components/schemas/Key"}}
+        - {name: stale, in: query, description: Also entries that are past their lifetime and still held., schema: {type: boolean, default: false}}
+        - {name: variants, in: query, description: "Also each variant, under its key.", schema: {type: boolean, default: false}}
         - {name: tag, in: query, description: Only entries with any of these comma-separated tags., schema: {type: string}}
         - {name: limit, in: query, description: Most keys on a page., schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
         - {name: cursor, in: query, description: From the page before; a restart voids it., schema: {type: string}}
@@ -184,7 +187,9 @@ paths:
       operationId: purge
       tags: [bulk]
       summary: Remove by prefix, by tag, or everything
-      description: Give exactly one selector, not empty, and no body. Loads under way that it covers will not be stored.
+      description: |
+        Give `prefix`, `tag` or both, not empty, or else `all`; and no body. Stale entries and variants go too, and are
+        counted. Loads under way that it covers will not be stored.
       parameters:
         - $ref: "#/components/parameters/Prefix"
         - {name: tag, in: query, description: Entries with any of these comma-separated tags., schema: {type: string}}
@@ -631,6 +636,10 @@ components:
               size: {$ref: "#/components/schemas/Count"}
               expires_at: {type: string, format: date-time, nullable: true, description: Null if it never expires.}
               tags: {$ref: "#/components/schemas/Tags"}
+              stale: {type: boolean, enum: [true], description: It is past its lifetime.}
+              variant: {type: boolean, enum: [true], description: "It is one caller's variant of the key, which may have many."}
+              status: {type: integer, description: "It is no value, but the memory of this status from the origin."}
+              origin_date: {type: string, format: date-time, description: When the origin made the reply. Absent if a client wrote the entry.}
         cursor: {type: string, pattern: "^[A-Za-z0-9._~-]+$", description: Absent on the last page.}
     BatchResult:
       type: object

@@ -28,7 +28,7 @@ func TestListingDescribesAndFilters(t *testing.T) {
 		want(t, "time left", time.Until(*tagged.ExpiresAt).Round(5*time.Minute), time.Hour)
 		want(t, "expiry of an entry that has none", harness.Decode[listing](in.Get("/keys?prefix=user/2")).Keys[0].ExpiresAt, nil)
 
-		for _, query := range []string{"limit=0", "limit=-1", "limit=many", "cursor=%21%21"} {
+		for _, query := range []string{"limit=0", "limit=-1", "limit=many", "cursor=%21%21", "stale=1", "variants=", "key=", "key=a%00", "key=a&prefix=a"} {
 			name, _, _ := strings.Cut(query, "=")
 			in.Get("/keys?"+query).WantProblem(400, name)
 		}
@@ -89,7 +89,7 @@ func TestPurge(t *testing.T) {
 			in.Put("/keys/"+key, "v", "Cache-Tag: "+tags).Want(201)
 		}
 		for _, query := range []string{
-			"", "prefix=", "tag=", "tag=,", "all=", "all=false", "prefix=a&tag=x", "prefix=a&all=true", "prefix=&all=true",
+			"", "prefix=", "tag=", "tag=,", "all=", "all=false", "prefix=&tag=x", "prefix=a&tag=", "tag=x&all=true", "prefix=a&all=true", "prefix=&all=true",
 		} {
 			in.Delete("/keys?" + query).WantProblem(400)
 		}

@@ -19,8 +19,8 @@ type deleted struct {
 }
 
 func (a *API) list(w exchange, r *http.Request) error {
-	p := parse(w, r, "prefix", "tag", "limit", "cursor")
-	sel, limit := p.selector(), p.integer("limit", 1, maxLimit, defaultLimit)
+	p := parse(w, r, "prefix", "key", "tag", "stale", "variants", "limit", "cursor")
+	sel, limit := p.listed(), p.integer("limit", 1, maxLimit, defaultLimit)
 	if p.err != nil {
 		return p.err
 	}
@@ -37,6 +37,33 @@ func (a *API) list(w exchange, r *http.Request) error {
 	out := entryjson.NewWriter(reply)
 	err = writePage(out, page)
 	return reply.end(errors.Join(err, out.Close()))
+}
+
+// listed reads what a listing is to show.
+func (p *params) listed() entry.Selector {
+	sel := p.selector()
+	sel.Stale, sel.Variants = p.flag("stale"), p.flag("variants")
+	if key, given := p.get("key"); given {
+		if sel.Prefix != "" {
+			p.reject(errors.New("a listing takes key or prefix, not both"))
+		}
+		p.reject(entry.CheckKey(key))
+		sel.Prefix, sel.Exact = key, true
+	}
+	return sel
+}
+
+// purged reads what a purge is to remove. An empty prefix is refused, since an unset variable gives one.
+func (p *params) purged() entry.Selector {
+	sel := p.selector()
+	_, hasPrefix := p.get("prefix")
+	all, hasAll := p.get("all")
+	purgesAll := all == "true" && p.given == 1
+	purgesSome := !hasAll && p.given > 0 && hasPrefix == (sel.Prefix != "")
+	if !purgesAll && !purgesSome {
+		p.reject(errors.New("a purge needs prefix=…, tag=… or both, which may not be empty; or else all=true alone"))
+	}
+	return sel
 }
 
 func writePage(out *entryjson.Writer, page cache.Page) error {
@@ -61,10 +88,7 @@ func writePage(out *entryjson.Writer, page cache.Page) error {
 
 func (a *API) purge(w exchange, r *http.Request) error {
 	p := parse(w, r, "prefix", "tag", "all")
-	sel := p.selector()
-	if all, _ := p.get("all"); p.given != 1 || sel == (entry.Selector{}) && all != "true" {
-		p.reject(errors.New("a purge needs exactly one of prefix=…, tag=… and all=true, and it may not be empty"))
-	}
+	sel := p.purged()
 	p.unconditional()
 	p.noBody("to name keys, use POST /batch/delete")
 	if p.err != nil {

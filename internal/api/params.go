@@ -19,7 +19,7 @@ import (
 )
 
 // mostParams is the most query parameters that any route takes.
-const mostParams = 4
+const mostParams = 7
 
 // params reads a request's parameters, and keeps the first fault. It is no
 // url.Values, whose allocations would add a microsecond to a PUT with ?ttl=.
@@ -141,6 +141,15 @@ func (p *params) integer(name string, least, most, otherwise int64) int64 {
 		p.reject(fmt.Errorf("%s must be a whole number from %d to %d", name, least, most))
 	}
 	return n
+}
+
+// flag reads a parameter that is true or false, and false if it is left out.
+func (p *params) flag(name string) bool {
+	text, given := p.get(name)
+	if given && text != "true" && text != "false" {
+		p.reject(fmt.Errorf("%s must be true or false, or left out", name))
+	}
+	return text == "true"
 }
 
 // read gathers what a read of one key or of a batch needs, but the key.

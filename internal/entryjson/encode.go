@@ -41,9 +41,10 @@ func (w *Writer) DumpEntry(it *cache.Item, dictionaries *Dictionaries) {
 	w.Raw("}")
 }
 
-// Summary writes an entry as a listing shows it.
+// Summary writes an entry as a listing shows it. A variant has the key that it belongs to.
 func (w *Writer) Summary(m *entry.Meta, size int) {
-	w.String(`{"key":`, m.Key)
+	key := entry.KeyOf(m.Key)
+	w.String(`{"key":`, key)
 	w.Int(`,"size":`, size)
 	if m.Expires == clock.Never {
 		w.Raw(`,"expires_at":null`)
@@ -51,6 +52,19 @@ func (w *Writer) Summary(m *entry.Meta, size int) {
 		w.expiry(m.Expires)
 	}
 	w.tags(m.Tags)
+	if m.Expires <= w.calendar.Now {
+		w.Raw(`,"stale":true`)
+	}
+	if key != m.Key {
+		w.Raw(`,"variant":true`)
+	}
+	if !m.IsValue() {
+		w.Int(`,"status":`, m.Origin.Status)
+	}
+	if m.Origin.Date != 0 {
+		w.Raw(`,"origin_date":"`)
+		w.buf = append(time.Unix(m.Origin.Date, 0).UTC().AppendFormat(w.buf, time.RFC3339), '"')
+	}
 	w.Raw("}")
 }
 
