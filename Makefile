@@ -19,6 +19,7 @@ lint:
 	go vet ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/golangci-lint golangci-lint run
 	client/lint
+	npm --prefix e2e/sdks/js run --silent lint
 	for target in linux/arm64 darwin/amd64 darwin/arm64; do \
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null ./cmd/nexcached || exit; \
 	done

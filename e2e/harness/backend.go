@@ -12,8 +12,11 @@ type Backend struct {
 	settings func(testing.TB) Env
 }
 
+// Local is the back end of a single instance.
+var Local = Backend{Name: "local", settings: func(testing.TB) Env { return Env{} }}
+
 var backends = []Backend{
-	{Name: "local", settings: func(testing.TB) Env { return Env{} }},
+	Local,
 	{Name: "fleet", settings: func(t testing.TB) Env { return Fleet(StartValkey(t, ValkeyServer).URL()) }},
 }
 
