@@ -32,15 +32,15 @@ func (c *Cache) Lend(n int, priority memory.Priority) bool {
 
 func (c *Cache) lendable(priority memory.Priority) int {
 	usage := c.lru.Usage()
-	unpinned := usage.Room - usage.Lent - usage.Pinned
+	obtainable := c.lru.Obtainable(nil)
 	switch {
 	case priority == memory.Spare || c.frozen: // the last dump is to hold every entry
 		return usage.Free()
 	case priority == memory.Bulk:
 		// What is left must hold the body too, once it is stored.
-		return unpinned - max(usage.Room/8, c.opts.MaxValue+c.opts.MaxValue/16)
+		return obtainable - max(usage.Room/8, c.opts.MaxValue+c.opts.MaxValue/16)
 	}
-	return unpinned - usage.Room/32
+	return obtainable - usage.Room/32
 }
 
 // Reclaim implements memory.Lender.

@@ -72,11 +72,11 @@ func (r *Reply) describe(l *Loader, h header) error {
 }
 
 func (r *Reply) keepHeaders(l *Loader, h header) (err error) {
+	// By our clock and not by the reply's Date, since the origin's clock may differ.
+	r.Origin.Date = time.Now().Add(-h.age()).Unix()
 	if !l.Passthrough() {
 		return nil
 	}
-	// By our clock and not by the reply's Date, since the origin's clock may differ.
-	r.Origin.Date = time.Now().Add(-h.age()).Unix()
 	r.Origin.Headers, err = h.kept()
 	return err
 }

@@ -191,14 +191,13 @@ func TestOnlyAPassthroughKeepsHeaders(t *testing.T) {
 			"Date: Thu, 01 Jan 2015 00:00:00 GMT | Cache-Tag: t | Set-Cookie: a=b | Access-Control-Allow-Origin: * | Alt-Svc: clear | "+
 			"Strict-Transport-Security: max-age=1 | Connection: x-hop | X-Hop: 1 | Keep-Alive: timeout=5 | Not A Name: 1")...))
 	want := entry.Origin{Status: 203, ETag: `"a"`, Lifetime: time.Hour}
-	if got := mustFetch(t, newClient(newLoader(t, s.url+"/{key}"), nil), Request{Key: "k"}); got.Origin != want {
-		t.Errorf("got %+v, want %+v", got.Origin, want)
-	}
-	before := time.Now().Unix()
-	got := mustFetch(t, newClient(newLoader(t, s.url+"/{+key}"), nil), Request{Key: "k"})
-	want.Headers, want.Date = "Link:<a>\nX-Total-Count:7\nLink:<b>\nX-Bytes:\xff\n", min(max(got.Origin.Date, before-100), time.Now().Unix()-100)
-	if got.Origin != want || got.ContentType != "a/b" || got.Encoding != "gzip" {
-		t.Errorf("got %+v, want %+v", got.Attributes, want)
+	for path, headers := range map[string]entry.Headers{"/{key}": "", "/{+key}": "Link:<a>\nX-Total-Count:7\nLink:<b>\nX-Bytes:\xff\n"} {
+		before := time.Now().Unix()
+		got := mustFetch(t, newClient(newLoader(t, s.url+path), nil), Request{Key: "k"})
+		want.Headers, want.Date = headers, min(max(got.Origin.Date, before-100), time.Now().Unix()-100)
+		if got.Origin != want || got.ContentType != "a/b" || got.Encoding != "gzip" {
+			t.Errorf("%s: got %+v, want %+v", path, got.Attributes, want)
+		}
 	}
 }
 
