@@ -8,9 +8,12 @@ info:
 
     Errors are RFC 9457 problems. A query parameter that an operation does not list is an error.
     Names in capitals, such as `MAX_VALUE`, are settings: environment variables with the prefix `NEXCACHED_`.
+
+    An operation's `x-access` is the right that its token needs, if the cache has tokens: `none`, `read`, `write` or `admin`.
+    A read with `touch`, `lease` or `load=always` needs `write`. A token with a prefix gets a 403 for any other key.
 servers:
   - url: http://127.0.0.1:7070
-security: [{}, {bearer: []}, {basic: []}]
+security: [{}, {bearer: []}, {basic: []}, {header: []}]
 tags:
   - {name: keys, description: One key at a time}
   - {name: bulk, description: "Listings, purges and batches"}
@@ -23,6 +26,7 @@ paths:
       - $ref: "#/components/parameters/Key"
     get:
       operationId: getKey
+      x-access: read
       tags: [keys]
       summary: Read a value
       description: The entry becomes the most recently used. A miss is loaded if a loader covers the key.
@@ -58,6 +62,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     head:
       operationId: headKey
+      x-access: read
       tags: [keys]
       summary: Read a value's headers
       description: GET without the body. It loads and refreshes recency too.
@@ -65,6 +70,7 @@ paths:
       responses: *read-responses
     put:
       operationId: putKey
+      x-access: write
       tags: [keys]
       summary: Store a value
       description: |
@@ -101,6 +107,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     delete:
       operationId: deleteKey
+      x-access: write
       tags: [keys]
       summary: Remove a key
       description: A stale copy or a remembered 404 goes too, and a load of the key that is under way will not be stored.
@@ -121,6 +128,7 @@ paths:
         schema: {$ref: "#/components/schemas/Key"}
     get:
       operationId: getThrough
+      x-access: read
       tags: [keys]
       summary: Read an API through the cache
       description: |
@@ -135,6 +143,7 @@ paths:
             Cache-Status: {description: How the read was answered (RFC 9211)., schema: {type: string}}
     head:
       operationId: headThrough
+      x-access: read
       tags: [keys]
       summary: Read an API's headers through the cache
       parameters: *through-parameters
@@ -145,6 +154,7 @@ paths:
       - $ref: "#/components/parameters/Key"
     post:
       operationId: increment
+      x-access: write
       tags: [keys]
       summary: Add to a counter, atomically
       description: An absent key counts from 0. `ttl` applies only when the counter is created. A body, a tag or a condition is a 400.
@@ -163,6 +173,7 @@ paths:
   /keys:
     get:
       operationId: listKeys
+      x-access: read
       tags: [bulk]
       summary: List keys, a page at a time
       description: |
@@ -185,6 +196,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     delete:
       operationId: purge
+      x-access: write
       tags: [bulk]
       summary: Remove by prefix, by tag, or everything
       description: |
@@ -201,6 +213,7 @@ paths:
   /batch/get:
     post:
       operationId: batchGet
+      x-access: read
       tags: [bulk]
       summary: Read many keys
       description: Misses are loaded concurrently. The reply is streamed.
@@ -225,6 +238,7 @@ paths:
   /batch/put:
     post:
       operationId: batchPut
+      x-access: write
       tags: [bulk]
       summary: Store many entries
       description: If an entry is bad, none is stored, and the problem gives its index.
@@ -249,6 +263,7 @@ paths:
   /batch/delete:
     post:
       operationId: batchDelete
+      x-access: write
       tags: [bulk]
       summary: Remove many keys
       requestBody: {$ref: "#/components/requestBodies/Keys"}
@@ -260,6 +275,7 @@ paths:
   /dump:
     get:
       operationId: exportDump
+      x-access: admin
       tags: [dump]
       summary: Stream the cache out
       responses:
@@ -271,6 +287,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     put:
       operationId: importDump
+      x-access: admin
       tags: [dump]
       summary: Stream a dump in
       description: |
@@ -298,6 +315,7 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     post:
       operationId: saveDump
+      x-access: admin
       tags: [dump]
       summary: Write the dump file now
       description: A body is a 400; PUT uploads a dump.
@@ -318,6 +336,7 @@ paths:
   /stats:
     get:
       operationId: getStats
+      x-access: admin
       tags: [operations]
       summary: This instance's figures, as JSON
       responses:
@@ -330,6 +349,7 @@ paths:
   /stats/prefixes:
     get:
       operationId: getPrefixStats
+      x-access: admin
       tags: [operations]
       summary: This instance's figures by key prefix
       description: |
@@ -368,6 +388,7 @@ paths:
   /stats/keys:
     get:
       operationId: getHotKeys
+      x-access: admin
       tags: [operations]
       summary: The keys that this instance was asked for most of late
       responses:
@@ -396,6 +417,7 @@ paths:
   /stats/value:
     get:
       operationId: peekAtValue
+      x-access: admin
       tags: [operations]
       summary: A key's value, for an operator
       description: It may be stale. This is no read, so no figure counts it, the order of eviction stays, and no loader is called.
@@ -412,6 +434,7 @@ paths:
   /metrics:
     get:
       operationId: getMetrics
+      x-access: admin
       tags: [operations]
       summary: This instance's figures, for Prometheus
       description: Also on `ADMIN_ADDR`, where it needs no token.
@@ -421,6 +444,7 @@ paths:
   /healthz:
     get:
       operationId: getHealth
+      x-access: none
       tags: [operations]
       summary: Liveness probe
       description: Also on `ADMIN_ADDR`.
@@ -431,6 +455,7 @@ paths:
   /readyz:
     get:
       operationId: getReadiness
+      x-access: none
       tags: [operations]
       summary: Readiness probe
       description: Also on `ADMIN_ADDR`, where it is 503 until the dump has been restored. The loader has no bearing on it.
@@ -441,6 +466,7 @@ paths:
   /openapi.yaml:
     get:
       operationId: getSpec
+      x-access: read
       tags: [operations]
       summary: This document
       responses:
@@ -449,6 +475,7 @@ paths:
   /:
     get:
       operationId: getStatusPage
+      x-access: admin
       tags: [operations]
       summary: The status page
       responses:
@@ -457,8 +484,9 @@ paths:
 
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: "`TOKEN`, if that is set."}
-    basic: {type: http, scheme: basic, description: "Any user name, with `TOKEN` as the password."}
+    bearer: {type: http, scheme: bearer, description: "`TOKEN`, or a token from `TOKENS_FILE`, if either is set."}
+    basic: {type: http, scheme: basic, description: "Any user name, with the token as the password."}
+    header: {type: apiKey, in: header, name: Nexcached-Token, description: "The token alone. It wins over `Authorization`, which it leaves to the origin."}
 
   parameters:
     Key:

@@ -53,6 +53,7 @@ func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
 	}
 	var background sync.WaitGroup
 	background.Go(func() { in.cache.Run(ctx, time.Duration(cfg.CleanupInterval)) })
+	background.Go(func() { cfg.Secrets.Run(ctx, log) })
 	background.Go(func() { in.trim(ctx) })
 	if in.dump != nil {
 		background.Go(func() { in.dump.SaveEvery(ctx, time.Duration(cfg.DumpInterval)) })

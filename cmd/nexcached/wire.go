@@ -114,7 +114,7 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 	})
 	return api.New(api.Options{
 		Store: store, Reads: reads, Imports: in.dumpReader(in.transit), Dump: in.dump, Meter: meter, Log: in.log,
-		Token: cfg.Token, AllowedHosts: cfg.AllowedHosts, MaxValue: maxValue, TTL: ttl,
+		Tokens: cfg.Tokens, AllowedHosts: cfg.AllowedHosts, MaxValue: maxValue, TTL: ttl,
 		Uploads: in.bodies(6), Walks: in.quota(8), Scrapes: in.transit.Class(in.heap, 2*api.ScrapeCost, memory.Bulk),
 		Batches: &batch.Runner{
 			Store: store, Reads: reads, MaxValue: maxValue, TTL: ttl,

@@ -108,6 +108,9 @@ func TestNarrow(t *testing.T) {
 			t.Errorf("%q becomes %+v, want %q", prefix, got, want)
 		}
 	}
+	if _, err := shop.Narrow(entry.Selector{Prefix: "sh", Exact: true}); err == nil {
+		t.Error("a foreign key passes for a prefix")
+	}
 	if _, err := Nothing.Narrow(entry.Selector{}); err == nil {
 		t.Error("a wrong token covers every key")
 	}

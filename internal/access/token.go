@@ -62,7 +62,7 @@ func (t *Token) Cover(key string) error {
 
 // Narrow returns the part of sel that t is for, or an Error if there is no such part.
 func (t *Token) Narrow(sel entry.Selector) (entry.Selector, error) {
-	if strings.HasPrefix(t.Prefix, sel.Prefix) {
+	if !sel.Exact && strings.HasPrefix(t.Prefix, sel.Prefix) {
 		sel.Prefix = t.Prefix
 	}
 	return sel, t.Cover(sel.Prefix)

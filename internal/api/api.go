@@ -14,6 +14,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
 
+	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/batch"
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
@@ -21,6 +22,7 @@ import (
 	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/persist"
 	"github.com/nexcached/nexcached/internal/readthrough"
+	"github.com/nexcached/nexcached/internal/secret"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/stats"
 )
@@ -50,7 +52,7 @@ type Options struct {
 	Meter   *stats.Meter
 	Log     zerolog.Logger
 
-	Token        string
+	Tokens       *secret.Value[access.Tokens]
 	AllowedHosts []string
 	MaxValue     int
 	TTL          time.Duration
@@ -77,31 +79,31 @@ type exchange = server.ResponseWriter
 
 // Handler returns the whole API. Local says that its listener is TCP on loopback.
 func (a *API) Handler(local bool) *chi.Mux {
-	r := a.router(a.guard(local))
-	r.Get("/keys/*", a.handle(a.get))
-	r.Put("/keys/*", a.handle(a.put))
-	r.Delete("/keys/*", a.handle(a.delete))
-	r.Get(throughRoute+"*", a.handle(a.through))
-	r.Post("/incr/*", a.handle(a.incr))
-	r.Get("/keys", a.handle(a.list))
-	r.Delete("/keys", a.handle(a.purge))
-	r.Post("/batch/get", a.handle(a.batchGet))
-	r.Post("/batch/put", a.handle(a.batchPut))
-	r.Post("/batch/delete", a.handle(a.batchDelete))
-	r.Get("/dump", a.handle(a.exportDump))
-	r.Put("/dump", a.handle(a.importDump))
-	r.Post("/dump", a.handle(a.saveDump))
-	r.Get("/stats", a.handle(figures(a.Meter.Snapshot)))
-	r.Get("/stats/prefixes", a.handle(a.prefixes))
-	r.Get("/stats/keys", a.handle(figures(a.Meter.Keys)))
-	r.Get("/stats/value", a.handle(a.peek))
-	r.Get("/openapi.yaml", a.handle(spec))
-	r.Get("/", a.handle(statusPage))
+	r := a.router(local, anyToken, admin)
+	r.Get("/keys/*", a.handle(readKey, a.get))
+	r.Put("/keys/*", a.handle(writeKey, a.put))
+	r.Delete("/keys/*", a.handle(writeKey, a.delete))
+	r.Get(throughRoute+"*", a.handle(throughLoader, a.through))
+	r.Post("/incr/*", a.handle(writeKey, a.incr))
+	r.Get("/keys", a.handle(anyToken, a.list))
+	r.Delete("/keys", a.handle(writeKeys, a.purge))
+	r.Post("/batch/get", a.handle(readKeys, a.batchGet))
+	r.Post("/batch/put", a.handle(writeKeys, a.batchPut))
+	r.Post("/batch/delete", a.handle(writeKeys, a.batchDelete))
+	r.Get("/dump", a.handle(admin, a.exportDump))
+	r.Put("/dump", a.handle(admin, a.importDump))
+	r.Post("/dump", a.handle(admin, a.saveDump))
+	r.Get("/stats", a.handle(admin, figures(a.Meter.Snapshot)))
+	r.Get("/stats/prefixes", a.handle(admin, a.prefixes))
+	r.Get("/stats/keys", a.handle(admin, figures(a.Meter.Keys)))
+	r.Get("/stats/value", a.handle(admin, a.peek))
+	r.Get("/openapi.yaml", a.handle(anyToken, spec))
+	r.Get("/", a.handle(admin, statusPage))
 	return r
 }
 
 // AdminHandler returns the probes and the metrics alone, with no token.
-func (a *API) AdminHandler(local bool) *chi.Mux { return a.router(a.adminGuard(local)) }
+func (a *API) AdminHandler(local bool) *chi.Mux { return a.router(local, anyone, anyone) }
 
 // ConnContext returns a context for many requests, one at a time. It carries chi's
 // routing state, which chi would otherwise allocate for each.
@@ -112,52 +114,47 @@ func ConnContext() context.Context {
 // A handler returns its failure, for fail to answer.
 type handler func(exchange, *http.Request) error
 
-// router returns a router with what every listener has.
-func (a *API) router(guard handler) *chi.Mux {
+// router returns a router with what every listener has, given its rules for unknown routes and for /metrics.
+func (a *API) router(local bool, unknown, metrics rule) *chi.Mux {
+	// Tokens keep out a page that has pointed its own name at loopback. Without them, the Host must.
+	checksHost := local && *a.Tokens.Load() == nil
 	r := chi.NewRouter()
 	r.Use(func(next http.Handler) http.Handler {
-		return a.handle(func(w exchange, req *http.Request) error {
+		return http.HandlerFunc(func(writer http.ResponseWriter, req *http.Request) {
 			route := chi.RouteContext(req.Context())
 			route.Reset()
 			if req.Method == http.MethodHead { // the server drops the body
 				route.RouteMethod = http.MethodGet
 			}
+			w := writer.(exchange)
 			w.AddHeader("X-Content-Type-Options", "nosniff")
-			if err := checkEscapes(req.URL); err != nil {
-				return err
+			switch {
+			case hasBadEscape(req.URL):
+				a.fail(w, errEscape)
+			case checksHost && !a.knowsHost(req.Host):
+				a.fail(w, errHost)
+			default:
+				next.ServeHTTP(writer, req)
 			}
-			if err := guard(w, req); err != nil {
-				return err
-			}
-			next.ServeHTTP(w, req)
-			return nil
 		})
 	})
-	r.NotFound(a.handle(noRoute))
-	r.MethodNotAllowed(a.handle(func(w exchange, req *http.Request) error { return wrongMethod(r, w, req) }))
-	r.Get("/healthz", a.handle(alive))
-	r.Get("/readyz", a.handle(a.ready))
-	r.Get("/metrics", a.handle(a.scrape))
+	r.NotFound(a.handle(unknown, noRoute))
+	r.MethodNotAllowed(a.handle(unknown, func(w exchange, req *http.Request) error { return wrongMethod(r, w, req) }))
+	r.Get("/healthz", a.handle(anyone, alive))
+	r.Get("/readyz", a.handle(anyone, a.ready))
+	r.Get("/metrics", a.handle(metrics, a.scrape))
 	return r
 }
 
-func (a *API) handle(h handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if err := h(w.(exchange), r); err != nil {
-			a.fail(w.(exchange), err)
-		}
-	}
-}
+var errEscape = refusal{http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25"}
 
-// checkEscapes refuses a path that the server could not decode, unless it is not to be decoded.
-func checkEscapes(u *url.URL) error {
+// hasBadEscape reports a path that the server could not decode, unless it is not to be decoded.
+func hasBadEscape(u *url.URL) bool {
 	if !strings.Contains(u.RawPath, "%") || strings.HasPrefix(u.RawPath, throughRoute) {
-		return nil
+		return false
 	}
-	if _, err := url.PathUnescape(u.RawPath); err != nil {
-		return refusal{http.StatusBadRequest, "the URL is not valid; write a percent sign in a key as %25"}
-	}
-	return nil
+	_, err := url.PathUnescape(u.RawPath)
+	return err != nil
 }
 
 func noRoute(exchange, *http.Request) error {

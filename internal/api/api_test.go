@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
@@ -17,16 +18,18 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/nexcached/nexcached"
+	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/readthrough"
+	"github.com/nexcached/nexcached/internal/secret"
 	"github.com/nexcached/nexcached/internal/server"
 	"github.com/nexcached/nexcached/internal/stats"
 )
 
 // serve returns the API, and the address at which package server serves it.
-func serve(tb testing.TB) (*chi.Mux, string) {
+func serve(tb testing.TB, tokens access.Tokens) (*chi.Mux, string) {
 	tb.Helper()
 	store, err := cache.New(cache.Options{Memory: 16 << 20, MaxValue: 1 << 20})
 	if err != nil {
@@ -42,7 +45,7 @@ func serve(tb testing.TB) (*chi.Mux, string) {
 	})
 	handler := New(Options{
 		Store: store, Reads: readthrough.New(store, readthrough.Options{}), Log: zerolog.Nop(),
-		MaxValue: 1 << 20, TTL: time.Hour, Uploads: uploads,
+		MaxValue: 1 << 20, TTL: time.Hour, Uploads: uploads, Tokens: secret.Fixed(tokens),
 		Meter: stats.New(stats.Sources{Cache: store, Transit: uploads.Held, Server: srv, Usage: stats.NewUsage(), Room: func(int, int) int { return 0 }}),
 	}).Handler(true)
 	srv.Serve(ln, handler, nil)
@@ -61,7 +64,7 @@ func TestRoutesAreThoseOfTheSpec(t *testing.T) {
 			specified = append(specified, strings.Replace(method, http.MethodHead, http.MethodGet, 1)+" "+path)
 		}
 	}
-	router, _ := serve(t)
+	router, _ := serve(t, nil)
 	_ = chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		routed = append(routed, method+" "+strings.Replace(route, "*", "{key}", 1))
 		return nil
@@ -72,9 +75,24 @@ func TestRoutesAreThoseOfTheSpec(t *testing.T) {
 	}
 }
 
+var hitsToken = strings.Repeat("0123456789abcdef", 4)
+
+// tokenLines are the ways in which a hit can present its token.
+var tokenLines = map[string]string{
+	"none":   "",
+	"bearer": "Authorization: Bearer " + hitsToken + "\r\n",
+	"basic":  "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(":"+hitsToken)) + "\r\n",
+	"header": "Nexcached-Token: " + hitsToken + "\r\n",
+}
+
 // hitter returns a function that makes one hit over a socket, and allocates nothing itself.
-func hitter(tb testing.TB, size int) func() {
-	_, addr := serve(tb)
+func hitter(tb testing.TB, size int, tokenLine string) func() {
+	var tokens access.Tokens
+	if tokenLine != "" {
+		list := `[{"name":"users","token":"` + hitsToken + `","prefix":"user/","access":"write"}]`
+		tokens, _ = access.Parse(&secret.Setting{}, &secret.Setting{Text: list})
+	}
+	_, addr := serve(tb, tokens)
 	c, err := net.Dial("tcp", addr)
 	if err != nil {
 		tb.Fatal(err)
@@ -90,7 +108,7 @@ func hitter(tb testing.TB, size int) func() {
 			tb.Fatal(err)
 		}
 	}
-	const rest = " /keys/user/1 HTTP/1.1\r\nHost: 127.0.0.1:7070\r\nUser-Agent: curl/8.5.0\r\nAccept: */*\r\n"
+	rest := " /keys/user/1 HTTP/1.1\r\nHost: 127.0.0.1:7070\r\nUser-Agent: curl/8.5.0\r\nAccept: */*\r\n" + tokenLine
 	roundTrip(fmt.Appendf(nil, "PUT%sContent-Length: %d\r\n\r\n%*s", rest, size, size, "#"), []byte("\r\n\r\n"))
 	get, end := []byte("GET"+rest+"\r\n"), []byte("#")
 	return func() { roundTrip(get, end) }
@@ -98,23 +116,29 @@ func hitter(tb testing.TB, size int) func() {
 
 func TestHitAllocatesNothing(t *testing.T) {
 	for _, size := range []int{256, 64 << 10} {
-		// Under the race detector a pool drops one item in four, so only some hits find all of theirs.
-		hit, free := hitter(t, size), 0
-		for range 500 {
-			if testing.AllocsPerRun(1, hit) == 0 {
-				free++
+		for token, line := range tokenLines {
+			// Under the race detector a pool drops one item in four, so only some hits find all of theirs.
+			hit, free := hitter(t, size, line), 0
+			for range 500 {
+				if testing.AllocsPerRun(1, hit) == 0 {
+					free++
+				}
 			}
-		}
-		if free < 100 {
-			t.Errorf("only %d of 500 hits of %d bytes allocated nothing", free, size)
+			if free < 100 {
+				t.Errorf("token %s: only %d of 500 hits of %d bytes allocated nothing", token, free, size)
+			}
 		}
 	}
 }
 
 func BenchmarkHit(b *testing.B) {
-	hit := hitter(b, 256)
-	for b.ReportAllocs(); b.Loop(); {
-		hit()
+	for token, line := range tokenLines {
+		b.Run("token="+token, func(b *testing.B) {
+			hit := hitter(b, 256, line)
+			for b.ReportAllocs(); b.Loop(); {
+				hit()
+			}
+		})
 	}
 }
 
@@ -175,7 +199,7 @@ func FuzzKey(f *testing.F) {
 	for _, key := range []string{"a/b", "a//b/", "%2F", "100%", "a+b c", "..", "a/./b", "\x00", "\xff", "é?#", ""} {
 		f.Add(key)
 	}
-	_, addr := serve(f)
+	_, addr := serve(f, nil)
 	f.Fuzz(func(t *testing.T, key string) {
 		if len(key) > 5000 {
 			return

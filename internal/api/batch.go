@@ -3,18 +3,19 @@ package api
 import (
 	"net/http"
 
+	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/batch"
 	"github.com/nexcached/nexcached/internal/readthrough"
 )
 
-func (p *params) batch() batch.Body {
+func (p *params) batch(token *access.Token) batch.Body {
 	p.jsonBody()
-	return batch.Body{Reader: p.request.Body, Length: p.request.ContentLength}
+	return batch.Body{Reader: p.request.Body, Length: p.request.ContentLength, Token: token}
 }
 
 func (a *API) batchGet(w exchange, r *http.Request) error {
 	p := parse(w, r, "load")
-	req, body := p.read(), p.batch()
+	req, body := p.read(), p.batch(a.token(w))
 	if p.err != nil {
 		return p.err
 	}
@@ -41,7 +42,7 @@ func (b *batchReply) Explain(err error) (status int, detail string) {
 
 func (a *API) batchPut(w exchange, r *http.Request) error {
 	p := parse(w, r)
-	body := p.batch()
+	body := p.batch(a.token(w))
 	if p.err != nil {
 		return p.err
 	}
@@ -56,7 +57,7 @@ func (a *API) batchPut(w exchange, r *http.Request) error {
 
 func (a *API) batchDelete(w exchange, r *http.Request) error {
 	p := parse(w, r)
-	body := p.batch()
+	body := p.batch(a.token(w))
 	if p.err != nil {
 		return p.err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/memory"
@@ -79,6 +80,9 @@ var missBodies = func() map[string][]byte {
 func (a *API) explain(err error) refusal {
 	if r, ok := errors.AsType[refusal](err); ok {
 		return r
+	}
+	if denial, ok := errors.AsType[*access.Error](err); ok {
+		return refusal{http.StatusForbidden, denial.Error()}
 	}
 	if failure, ok := errors.AsType[*origin.Error](err); ok {
 		if failure.Timeout {

@@ -1,76 +1,68 @@
 package api
 
 import (
-	"crypto/subtle"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"slices"
-	"strings"
+
+	"github.com/nexcached/nexcached/internal/access"
 )
 
-var (
-	errToken  = refusal{http.StatusUnauthorized, "the token is missing or wrong; send NEXCACHED_TOKEN as a Bearer token, or as the Basic password"}
-	errHost   = refusal{http.StatusForbidden, "the Host is not localhost or an IP address; add it to NEXCACHED_ALLOWED_HOSTS, or set NEXCACHED_TOKEN"}
-	errOrigin = refusal{http.StatusForbidden, "a web page of another origin may not write here; call nexcached from a server"}
+var errToken = refusal{http.StatusUnauthorized,
+	"the token is missing or wrong; send NEXCACHED_TOKEN, or one from NEXCACHED_TOKENS_FILE, as a Bearer token, as the Basic password, or in Nexcached-Token"}
 
-	crossOrigin = http.NewCrossOriginProtection()
-)
-
-// guard returns the checks that come before any route.
-func (a *API) guard(local bool) handler {
-	checkHost := a.adminGuard(local)
-	return func(w exchange, r *http.Request) error {
-		if isCrossOriginWrite(w, r) {
-			return errOrigin
+// handle makes a route of a handler. It is the only way to make one, so no request reaches
+// a handler unless it has what the rule demands.
+func (a *API) handle(demand rule, h handler) http.HandlerFunc {
+	return func(writer http.ResponseWriter, r *http.Request) {
+		w := writer.(exchange)
+		err := a.admit(w, r, demand(r))
+		if err == nil {
+			err = h(w, r)
 		}
-		if a.Token != "" && !a.hasToken(w) && r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
-			return errToken
+		if err != nil {
+			a.fail(w, err)
 		}
-		return checkHost(w, r)
 	}
 }
 
-func isCrossOriginWrite(w exchange, r *http.Request) bool {
-	fromBrowser := r.Method != http.MethodGet && (w.HasRequestHeader("Sec-Fetch-Site") || w.HasRequestHeader("Origin"))
-	return fromBrowser && crossOrigin.Check(withHeaders(w, r, "Sec-Fetch-Site", "Origin")) != nil
-}
-
-// withHeaders returns a copy of r for a library that looks in Header, which the server leaves empty.
-func withHeaders(w exchange, r *http.Request, names ...string) *http.Request {
-	filled := *r
-	filled.Header = http.Header{}
-	for _, name := range names {
-		filled.Header.Set(name, w.RequestHeader(name))
+func (a *API) admit(w exchange, r *http.Request, n need) error {
+	if (n.right == access.Write || !isRead(r.Method)) && fromOtherOrigin(w, r) {
+		return errOrigin
 	}
-	return &filled
-}
-
-// adminGuard stops a web page that has pointed its own name at loopback. A token
-// does that job where there is one.
-func (a *API) adminGuard(local bool) handler {
-	return func(_ exchange, r *http.Request) error {
-		if local && a.Token == "" && !a.knowsHost(r.Host) {
-			return errHost
-		}
+	token := a.token(w)
+	if token.Right == access.Admin || n.right == access.None {
 		return nil
 	}
+	if token == access.Nothing {
+		return errToken
+	}
+	if n.hasKey {
+		if err := token.Cover(n.key); err != nil {
+			return err
+		}
+	}
+	return token.Allow(n.right, n.action)
 }
 
-func (a *API) knowsHost(hostPort string) bool {
-	host := strings.TrimSuffix((&url.URL{Host: hostPort}).Hostname(), ".")
-	same := func(name string) bool { return strings.EqualFold(name, host) }
-	if host == "" || same("localhost") || slices.ContainsFunc(a.AllowedHosts, same) { // no browser leaves Host out
-		return true
+// token returns the request's token. One that has been revoked since the request was
+// admitted may do nothing more.
+func (a *API) token(w exchange) *access.Token {
+	tokens := *a.Tokens.Load()
+	if tokens == nil {
+		return access.Everything
 	}
-	_, err := netip.ParseAddr(host)
-	return err == nil
+	if secret := w.RequestHeader(access.Header); secret != "" {
+		return tokens.Find(secret)
+	}
+	return tokens.FindAuthorization(w.RequestHeader("Authorization"))
 }
 
-func (a *API) hasToken(w exchange) bool {
-	scheme, token, _ := strings.Cut(w.RequestHeader("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		_, token, _ = withHeaders(w, &http.Request{}, "Authorization").BasicAuth()
+// ownsAuthorization reports whether an admitted request's Authorization holds one of the
+// cache's tokens, which no origin may be sent.
+func (a *API) ownsAuthorization(w exchange) bool {
+	tokens := *a.Tokens.Load()
+	if tokens == nil {
+		return false
 	}
-	return subtle.ConstantTimeCompare([]byte(strings.TrimLeft(token, " ")), []byte(a.Token)) == 1
+	// With no other token, that one admitted the request, even if it has been revoked since.
+	return w.RequestHeader(access.Header) == "" || tokens.AppearIn(w.RequestHeader("Authorization"))
 }

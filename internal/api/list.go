@@ -24,6 +24,10 @@ func (a *API) list(w exchange, r *http.Request) error {
 	if p.err != nil {
 		return p.err
 	}
+	sel, err := a.token(w).Narrow(sel)
+	if err != nil {
+		return err
+	}
 	if err := a.Walks.Reserve(r.Context(), walkCost); err != nil {
 		return err
 	}
@@ -93,6 +97,10 @@ func (a *API) purge(w exchange, r *http.Request) error {
 	p.noBody("to name keys, use POST /batch/delete")
 	if p.err != nil {
 		return p.err
+	}
+	sel, err := a.token(w).Narrow(sel)
+	if err != nil {
+		return err
 	}
 	n, err := a.Store.Purge(r.Context(), sel)
 	if err != nil {

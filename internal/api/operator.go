@@ -73,7 +73,9 @@ func (a *API) scrape(w exchange, r *http.Request) error {
 		return err
 	}
 	defer a.Scrapes.Release(ScrapeCost)
-	a.metrics.ServeHTTP(w, withHeaders(w, r, "Accept"))
+	withAccept := *r // the server leaves Header empty, and the library looks there
+	withAccept.Header = http.Header{"Accept": {w.RequestHeader("Accept")}}
+	a.metrics.ServeHTTP(w, &withAccept)
 	return nil
 }
 

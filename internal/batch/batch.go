@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/memory"
@@ -43,6 +44,22 @@ type Runner struct {
 type Body struct {
 	io.Reader
 	Length int64 // negative if it is not known
+	// Token must be for every key, or the batch is refused whole.
+	Token *access.Token
+}
+
+// keys decodes {"keys":[…]}, which is the body's text.
+func (b Body) keys(text []byte) ([]string, error) {
+	keys, err := entryjson.Keys(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if err := b.Token.Cover(key); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
 }
 
 // input is a Body that has been read, and the memory for its elements.
@@ -92,6 +109,11 @@ func (r *Runner) Put(ctx context.Context, body Body) (int, error) {
 		*list = entries
 		entryLists.Put(list)
 	}()
+	for i := range entries {
+		if err := body.Token.Cover(entries[i].Key); err != nil {
+			return 0, err
+		}
+	}
 	return len(entries), r.Store.PutAll(ctx, entries)
 }
 
@@ -102,7 +124,7 @@ func (r *Runner) Delete(ctx context.Context, body Body) (int, error) {
 		return 0, err
 	}
 	defer in.release()
-	keys, err := entryjson.Keys(in.B)
+	keys, err := body.keys(in.B)
 	if err != nil {
 		return 0, err
 	}

@@ -45,7 +45,7 @@ func (r *Runner) Get(ctx context.Context, body Body, req readthrough.Request, fo
 	a := &answers{Runner: r, ctx: ctx, in: in, format: format, reply: reply, reserved: true}
 	defer a.in.release()
 	defer a.close()
-	keys, err := entryjson.Keys(in.B)
+	keys, err := body.keys(in.B)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kelseyhightower/envconfig"
 
+	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/origin"
 	"github.com/nexcached/nexcached/internal/secret"
 )
@@ -50,8 +51,9 @@ type Config struct {
 	DumpInterval Duration `envconfig:"NEXCACHED_DUMP_INTERVAL" default:"5m" desc:"Time between background dumps; 0 dumps at shutdown only"`
 	DrainTimeout Duration `envconfig:"NEXCACHED_DRAIN_TIMEOUT" default:"5s" desc:"Longest wait for open requests at shutdown"`
 
-	Token          string `envconfig:"NEXCACHED_TOKEN" desc:"Required of clients, as Bearer or as the Basic password"`
-	TokenFile      string `envconfig:"NEXCACHED_TOKEN_FILE" desc:"A file that holds TOKEN"`
+	Token          string `envconfig:"NEXCACHED_TOKEN" desc:"Grants everything; clients send it as Bearer, as the Basic password, or in Nexcached-Token"`
+	TokenFile      string `envconfig:"NEXCACHED_TOKEN_FILE" desc:"A file that holds TOKEN; reread when it changes"`
+	TokensFile     string `envconfig:"NEXCACHED_TOKENS_FILE" desc:"A JSON array of tokens, each with a name, token, access and prefix; reread when it changes"`
 	AllowAnonymous Switch `envconfig:"NEXCACHED_ALLOW_ANONYMOUS" default:"false" desc:"Listen beyond loopback with no token"`
 	AllowedHosts   Hosts  `envconfig:"NEXCACHED_ALLOWED_HOSTS" desc:"More Host names to accept when there is no token, comma-separated"`
 	TLSCertFile    string `envconfig:"NEXCACHED_TLS_CERT_FILE" desc:"Certificate for TLS on the TCP listeners of ADDR; reread when it changes"`
@@ -65,9 +67,10 @@ type Config struct {
 	LogFormat Format `envconfig:"NEXCACHED_LOG_FORMAT" unset:"console on a terminal, else json" desc:"console or json"`
 
 	// Complete works these out. Loaders are ordered by falling length of prefix.
-	Loaders []origin.Loader `ignored:"true"`
-	Memory  Shares          `ignored:"true"`
-	Secrets secret.Watcher  `ignored:"true"`
+	Loaders []origin.Loader              `ignored:"true"`
+	Memory  Shares                       `ignored:"true"`
+	Tokens  *secret.Value[access.Tokens] `ignored:"true"`
+	Secrets secret.Watcher               `ignored:"true"`
 	// Room returns the room for entries at another MaxMemory, or zero if that would not
 	// start, or would refuse a value of that length.
 	Room func(maxMemory, longestValue int) int `ignored:"true"`
@@ -121,7 +124,11 @@ func (c *Config) Complete() error {
 }
 
 func (c *Config) readSecrets() (err error) {
-	if c.Token, err = readLine(secret.Setting{Name: prefix + "TOKEN", Text: c.Token, File: c.TokenFile}); err != nil {
+	single := &secret.Setting{Name: prefix + "TOKEN", Text: c.Token, File: c.TokenFile}
+	list := &secret.Setting{Name: prefix + "TOKENS", File: c.TokensFile}
+	parse := func() (access.Tokens, error) { return access.Parse(single, list) }
+	c.Tokens, err = secret.Watch(&c.Secrets, parse, single, list)
+	if err != nil {
 		return err
 	}
 	c.ValkeyURL, err = readLine(secret.Setting{Name: prefix + "VALKEY_URL", Text: c.ValkeyURL, File: c.ValkeyURLFile})
@@ -138,8 +145,8 @@ func readLine(setting secret.Setting) (string, error) {
 func (c *Config) check() error {
 	open := slices.ContainsFunc(c.Addr, func(a Address) bool { return a.Network == "tcp" && !a.Loopback() })
 	switch {
-	case open && c.Token == "" && !bool(c.AllowAnonymous):
-		return errors.New("NEXCACHED_ADDR listens beyond loopback with no token: set NEXCACHED_TOKEN, or NEXCACHED_ALLOW_ANONYMOUS=true to let anyone in")
+	case open && *c.Tokens.Load() == nil && !bool(c.AllowAnonymous):
+		return errors.New("NEXCACHED_ADDR listens beyond loopback with no token: set NEXCACHED_TOKEN or NEXCACHED_TOKENS_FILE, or NEXCACHED_ALLOW_ANONYMOUS=true to let anyone in")
 	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
 		return errors.New("NEXCACHED_TLS_CERT_FILE and NEXCACHED_TLS_KEY_FILE go together: set both")
 	case c.ValkeyURL != "" && c.ValkeyNamespace == "":
