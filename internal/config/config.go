@@ -27,6 +27,7 @@ type Config struct {
 	AdminAddr      Addresses `envconfig:"NEXCACHED_ADMIN_ADDR" desc:"A listener for /healthz, /readyz and /metrics alone, with no token"`
 	MaxMemory      Size      `envconfig:"NEXCACHED_MAX_MEMORY" unset:"85% of the container's limit, else 256MiB" desc:"Bound on the whole process's resident memory; at least 32MiB"`
 	Capacity       Count     `envconfig:"NEXCACHED_CAPACITY" desc:"Most entries"`
+	Reserve        Reserves  `envconfig:"NEXCACHED_RESERVE" desc:"Room in which other writes and traffic evict nothing, as prefix=size pairs: flags/=2MiB sessions/=16MiB"`
 	MaxValue       Size      `envconfig:"NEXCACHED_MAX_VALUE" unset:"a sixteenth of MAX_MEMORY, at most 64MiB" desc:"Largest value"`
 	MaxConnections Count     `envconfig:"NEXCACHED_MAX_CONNECTIONS" unset:"two per MiB of MAX_MEMORY, from 128 (512 from 96MiB up) to 10000" desc:"Most open connections"`
 	Compression    Switch    `envconfig:"NEXCACHED_COMPRESSION" default:"true" desc:"Compress cold entries, once the cache is full, before evicting any"`

@@ -108,7 +108,7 @@ func (c *Config) divide() error {
 	}
 	m.Restore = m.Transit + m.Heap + idleAtStart
 
-	m.Cache = cache.Options{Capacity: int(c.Capacity), MaxValue: value, Compression: bool(c.Compression)}
+	m.Cache = cache.Options{Capacity: int(c.Capacity), MaxValue: value, Compression: bool(c.Compression), Reserves: c.Reserve}
 	m.Cache.Memory = total - programCost - margin - (m.Runtime - untouchedCost) - m.Heap - m.Transit
 	if c.TLSCertFile != "" {
 		m.Cache.Memory -= tlsCost
@@ -123,7 +123,7 @@ func (c *Config) divide() error {
 			"NEXCACHED_MAX_CONNECTIONS of %d and NEXCACHED_LOADER_CONCURRENCY of %d: raise the memory, or lower one of the others",
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)
 	}
-	return nil
+	return c.Reserve.check(m.Cache.Room(), least)
 }
 
 func defaultConnections(maxMemory Size) Count {
