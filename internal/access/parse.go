@@ -46,13 +46,13 @@ type listed struct {
 const listForm = `use a JSON array such as [{"name":"shop","token":"…","prefix":"shop/","access":"write"}]`
 
 func (ts Tokens) addList(text string) error {
-	if jsontext.Value(text).Kind() != '[' {
-		return errors.New(listForm)
-	}
 	var list []listed
 	// A misspelt "prefix" must not pass for none, which grants every key.
 	if err := json.Unmarshal([]byte(text), &list, json.RejectUnknownMembers(true)); err != nil {
 		return fmt.Errorf("%s; %s", describe(err, text), listForm)
+	}
+	if list == nil { // null, as a template writes for a value that is missing
+		return errors.New(listForm)
 	}
 	for i, element := range list {
 		token, err := element.token()
