@@ -60,6 +60,7 @@ func TestOutage(t *testing.T) {
 	p.dropping.Store(false)
 	awaitReach(t, true, in)
 	in.Get("/keys/k").WantValue("v")
+	time.Sleep(maxLag) // what the outage loaded lasts no longer
 	in.Get("/keys/load/k?load=never").Want(http.StatusNotFound)
 }
 

@@ -31,23 +31,6 @@ func (s *Store) PutAll(ctx context.Context, entries []entry.Entry) error {
 	return err
 }
 
-// DeleteAll removes keys, and counts those that were present.
-func (s *Store) DeleteAll(ctx context.Context, keys []string) (int, error) {
-	defer func() {
-		for _, key := range keys {
-			s.dropKey(key)
-		}
-	}()
-	return s.inCalls(len(keys), func(i int) (string, int) { return keys[i], 0 }, func(p *partition, indexes []int) (int64, error) {
-		args := []string{anything}
-		for _, i := range indexes {
-			args = append(args, keys[i])
-		}
-		deleted, err := s.call(ctx, p, deleteScript, 0, args...)
-		return integer(deleted), err
-	})
-}
-
 // GuardAll opens a guard for an import. It must be released. The follower tells the
 // guard of every change in the fleet, so it first applies those that came before.
 func (s *Store) GuardAll() (*cache.Guard, error) {
@@ -121,7 +104,7 @@ func (s *Store) inCalls(n int, element func(int) (key string, bytes int), send f
 			taken := 0
 			for sum := 0; taken < len(indexes) && sum < batchBytes; taken++ {
 				key, bytes := element(indexes[taken])
-				sum += recordOverhead + len(key) + bytes
+				sum += entryOverhead + len(key) + bytes
 			}
 			count, err := send(p, indexes[:taken])
 			if err != nil {

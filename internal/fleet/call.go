@@ -18,7 +18,7 @@ import (
 
 // Calls are pipelined on a node's connection and pass through the Go heap, so the
 // bytes under way are bounded. A value over maxPipelined is streamed on a connection of
-// its own, straight from or to transit memory. At that size, the bound allows about as
+// its own, straight from or to a memory.Buffer. At that size, the bound allows about as
 // many calls as there are streams, so throughput has no step there.
 const (
 	callOverhead = 4 << 10 // what any call takes, beside its arguments and its reply
@@ -65,7 +65,15 @@ func length(args []string) (bytes int) {
 
 // call runs a script whose reply has up to about replyBytes. Once sent, it needs no
 // timeout: if it hangs so does the poll behind it, which then closes the connection.
-func (s *Store) call(ctx context.Context, p *partition, sc script, replyBytes int, args ...string) (reply valkey.ValkeyMessage, err error) {
+func (s *Store) call(ctx context.Context, p *partition, sc script, replyBytes int, args ...string) (valkey.ValkeyMessage, error) {
+	if err := s.clearBacklog(p); err != nil {
+		return valkey.ValkeyMessage{}, err
+	}
+	return s.callAhead(ctx, p, sc, replyBytes, args...)
+}
+
+// callAhead is call for a removal, which need not come after the backlog.
+func (s *Store) callAhead(ctx context.Context, p *partition, sc script, replyBytes int, args ...string) (reply valkey.ValkeyMessage, err error) {
 	cost := min(callOverhead+2*length(args)+replyBytes, s.opts.Memory.Size())
 	if p.node.Load() == nil {
 		return reply, entry.ErrUnreachable
@@ -103,6 +111,9 @@ func (s *Store) send(ctx context.Context, p *partition, sc script, args ...strin
 func (s *Store) stream(ctx context.Context, p *partition, size int, reply io.Writer, command func(valkey.Builder) valkey.Completed) error {
 	if p.node.Load() == nil {
 		return entry.ErrUnreachable
+	}
+	if err := s.clearBacklog(p); err != nil {
+		return err
 	}
 	select {
 	case s.streams <- struct{}{}:

@@ -16,6 +16,21 @@ const (
 	tagsChange   = "t"
 )
 
+// withinPrefix comes between a purge's tags and its prefix. An earlier release takes the
+// prefix for more tags, and so drops too much, which is safe.
+const withinPrefix = ",\x00"
+
+// purgeChange returns a purge's line, less the signature.
+func purgeChange(sel entry.Selector) string {
+	switch {
+	case sel.Tags == "":
+		return prefixChange + sel.Prefix
+	case sel.Prefix == "":
+		return tagsChange + string(sel.Tags)
+	}
+	return tagsChange + string(sel.Tags) + withinPrefix + sel.Prefix
+}
+
 // All signatures have the same length.
 func signature(author uint64) string { return strconv.FormatUint(author|1<<63, 36) }
 
@@ -41,9 +56,14 @@ func (s *Store) apply(ctx context.Context, p *partition, lines string) {
 		case keyChange:
 			s.dropKey(text)
 		case tagsChange:
-			s.dropSelected(entry.Selector{Tags: entry.Tags(text)})
+			tags, prefix, _ := strings.Cut(text, withinPrefix)
+			s.dropSelected(entry.Selector{Prefix: prefix, Tags: entry.Tags(tags)})
 		case prefixChange:
-			prefixes = append(prefixes, strings.Clone(text)) // an import's guard may keep it
+			if path := entry.PathOf(text); text == path+"?" { // all of a path's queries, which need no scan
+				_ = s.near.Invalidate(ctx, []string{path}, entry.Selector{}) // as in dropKey
+			} else {
+				prefixes = append(prefixes, strings.Clone(text)) // an import's guard may keep it
+			}
 		}
 	}
 	if len(prefixes) > 0 {
@@ -51,7 +71,7 @@ func (s *Store) apply(ctx context.Context, p *partition, lines string) {
 	}
 }
 
-// dropKey removes the near copy of a key that has changed, and invalidates its guards.
+// dropKey removes the near copies of a key that has changed and of its variants, and invalidates their guards.
 func (s *Store) dropKey(key string) {
 	_, _ = s.near.Delete(context.Background(), key, entry.Condition{}) // only a dump freezes a cache, and a fleet has none
 }

@@ -52,7 +52,7 @@ func (c *combiner) join(args []string) (call *combinedCall, place int) {
 	}
 	call = c.open
 	call.args = append(call.args, args...)
-	call.bytes += recordOverhead + length(args)
+	call.bytes += entryOverhead + length(args)
 	call.requests++
 	return call, call.requests - 1
 }

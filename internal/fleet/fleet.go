@@ -3,8 +3,10 @@
 //
 // Every change is one Lua script, which also appends to a log. Each instance polls the
 // log, and drops the near copies that it names. Once a poll that was sent at t has been
-// applied, the near copy is trusted until t plus a second. So an instance that is paused
-// or cut off stops using its copy by itself, and no writer waits for another instance.
+// applied, the near copy is trusted until just before t plus a second. So an instance that
+// is paused or cut off stops using its copy by itself, and no writer waits for another
+// instance. What may have been computed from such a copy is kept no longer than the copy;
+// see lua/lib/removals.lua.
 //
 // A restart or a failover may bring back older data. The poll detects that, and begins
 // a new epoch, in which the partition is empty. All other calls go only over a connection
@@ -31,6 +33,9 @@ import (
 const (
 	// maxLag is how far out of date a read may be.
 	maxLag = time.Second
+	// A near copy is trusted for a margin less than that; removals.lua says why.
+	margin      = 100 * time.Millisecond
+	trustPeriod = maxLag - margin
 	// firstTry is how long Open waits for Valkey.
 	firstTry = time.Second
 )
@@ -65,8 +70,9 @@ type Store struct {
 	author  atomic.Uint64
 	imports atomic.Int64 // under way
 	sweeps  chan sweep
-	claims  sync.Map // the token of each *cache.Guard whose load has asked for a claim
+	claims  sync.Map // the *claim of each *cache.Guard whose load has asked for one
 	queues  leaseQueues
+	backlog backlog
 
 	status
 	stop context.CancelFunc

@@ -71,10 +71,7 @@ func (f *follower) follow(ctx context.Context) error {
 // suspend begins an outage. The near copy stays, unused: the log will say what has changed.
 func (f *follower) suspend() {
 	f.p.trustedUntil.Store(0)
-	if f.p.node.Load() != nil {
-		f.p.node.Store(nil)
-		f.p.period.Add(1)
-	}
+	f.p.node.Store(nil)
 }
 
 // catchUp polls the partition's server until the end of its log.
@@ -167,12 +164,14 @@ func (f *follower) poll(ctx context.Context, n *node) (done bool, err error) {
 		return false, ctx.Err()
 	}
 
-	p.trustedUntil.Store(int64(sent.Add(maxLag)))
+	p.trustedUntil.Store(int64(sent.Add(trustPeriod)))
 	if p.node.Load() == nil {
-		p.period.Add(1)
 		defer f.reportRecovery()
 	}
 	p.node.Store(n)
+	if f.hasBacklog(p) {
+		go func() { _ = f.clearBacklog(p) }() // else the next poll tries again
+	}
 	if reply.serverTime >= reply.reclaimAt && !f.reclaiming.Load() {
 		f.reclaiming.Store(true)
 		go f.reclaim(ctx, f.mayScan)

@@ -16,7 +16,7 @@ func TestNearCopyIsTrustedForASecondAfterAPoll(t *testing.T) {
 	a.put("k", "old")
 	b.want("k", "old")
 	a.put("k", "new")
-	b.elapsed.Add(int64(maxLag - time.Millisecond))
+	b.elapsed.Add(int64(trustPeriod - time.Millisecond))
 	b.want("k", "old")
 	b.elapsed.Add(int64(time.Millisecond))
 	b.want("k", "new")
@@ -52,19 +52,22 @@ func TestNearCopyOutlastsAStall(t *testing.T) {
 	}
 }
 
-func TestLoadInAnOutageIsKeptOnlyForIt(t *testing.T) {
+func TestLoadInAnOutageIsKeptWithinTheBound(t *testing.T) {
 	v, a, _ := startPair(t)
 	a.put("k", "before")
 	v.Do("CONFIG", "SET", "min-replicas-to-write", "1")
 	a.pollUntil("the outage", func() bool { return a.Ping() != nil })
 	g := a.claim()
-	g.Began = g.Began.Add(time.Minute) // so that the copy can't expire on a slow machine
-	harness.Check(t, a.Commit(g, newEntry("k", "loaded", "")))
-	if e, err := a.get("k"); err != nil || string(e.Value) != "loaded" || e.Deadline() != g.Began.Add(maxLag) {
+	g.Began = clock.Now().Add(time.Second) // so that the copy can't expire on a slow machine
+	loaded := newEntry("k", "loaded", "")
+	loaded.StaleIfError, loaded.Origin.ETag = time.Hour, `"1"`
+	harness.Check(t, a.Commit(g, loaded))
+	if e, err := a.get("k"); err != nil || string(e.Value) != "loaded" || e.Deadline() != g.Began.Add(trustPeriod) || e.Origin.ETag != `"1"` {
 		t.Errorf("got %+v, %v, want the load, until a second after it began", e, err)
 	}
 	v.Do("CONFIG", "SET", "min-replicas-to-write", "0")
 	a.poll()
+	time.Sleep(g.Began.Add(trustPeriod).Sub(clock.Now()) + time.Millisecond)
 	a.want("k", "before")
 }
 

@@ -6,41 +6,41 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // A lease is a claim whose token a client holds. No instance keeps anything of it.
 
-// waiterMemory is what a waiting caller holds on the heap, beside its key.
-const waiterMemory = 1 << 10
+// mostFailures is how many holders a caller waits for, if each leaves no value.
+const mostFailures = 2
 
-// Lease returns the token of a new lease on key, which lasts for life. If a lease or a
-// load has the key's claim, it fails with entry.ErrLeased: at once, or with wait after
-// life has passed. It fails with entry.ErrExists if key is present, or comes to be.
+// Lease returns the token of a new lease on key, which lasts for life. It fails with
+// entry.ErrExists if key is present, or comes to be. If a lease or a load has the key's
+// claim, it fails with entry.ErrLeased: at once, or with wait after life has passed, or
+// when two holders have left no value and a third has the claim.
 func (s *Store) Lease(ctx context.Context, key string, life time.Duration, wait bool) (token string, err error) {
 	if !wait {
-		return s.tryLease(ctx, key, life)
+		token, _, err = s.tryLease(ctx, key, life)
+		return token, err
 	}
-	if !s.opts.Memory.TryReserve(waiterMemory + len(key)) {
-		return "", memory.ErrBusy
-	}
-	defer s.opts.Memory.Release(waiterMemory + len(key))
 	ctx, cancel := context.WithTimeoutCause(ctx, life, entry.ErrLeased)
 	defer cancel()
 
 	q := s.queues.join(key)
 	defer s.queues.leave(q)
+	lastHolder := max(q.holders.Load(), 1) + mostFailures
 	if err := q.awaitTurn(ctx); err != nil {
 		return "", err
 	}
 	defer q.endTurn()
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		token, err := s.tryLease(context.WithoutCancel(ctx), key, life)
-		if !errors.Is(err, entry.ErrLeased) {
+	for pause := time.Millisecond; q.holders.Load() < lastHolder; pause = min(2*pause, longestPause) {
+		token, holder, err := s.tryLease(context.WithoutCancel(ctx), key, life)
+		q.see(holder)
+		if !errors.Is(err, entry.ErrLeased) || q.holders.Load() == lastHolder {
 			return token, err
 		}
 		// However many keys are awaited, the instance asks about once a millisecond at most.
@@ -50,29 +50,44 @@ func (s *Store) Lease(ctx context.Context, key string, life time.Duration, wait 
 			return "", context.Cause(ctx)
 		}
 	}
+	return "", entry.ErrLeased
 }
 
-func (s *Store) tryLease(ctx context.Context, key string, life time.Duration) (string, error) {
+// tryLease also returns the token that has the claim now, if any has.
+func (s *Store) tryLease(ctx context.Context, key string, life time.Duration) (token, holder string, err error) {
 	p, token := s.partitionOf(key), rand.Text()
-	if s.nearHas(ctx, p, key, func(m *entry.Meta) bool { return m.Present(clock.Now()) }) {
-		return "", entry.ErrExists
+	if s.nearHas(p, key, func(m *entry.Meta) bool { return m.Present(clock.Now()) }) {
+		return "", "", entry.ErrExists
 	}
-	reply, err := s.call(ctx, p, leaseScript, 0, key, token, number(max(life.Milliseconds(), 1)), "lease", "")
-	switch holder := text(reply); {
+	answer, _, err := s.askClaim(p, &p.leases, key, token, life, "lease", "")
+	switch {
 	case err != nil:
-		return "", err
-	case holder == token:
-		return token, nil
-	case holder == entryExists:
+		return "", "", err
+	case answer == token:
+		return token, token, nil
+	case answer == entryExists:
 		s.refresh(ctx, p, key)
-		return "", entry.ErrExists
+		return "", "", entry.ErrExists
+	case answer == inMargin:
+		return "", "", entry.ErrLeased
 	}
-	return "", entry.ErrLeased
+	return "", answer, entry.ErrLeased
+}
+
+// ExtendLease has a lease last for life from now, up to entry.MaxLease from its grant.
+// It fails with entry.ErrLeaseEnded if the lease is not open.
+func (s *Store) ExtendLease(ctx context.Context, key, token string, life time.Duration) error {
+	held, err := s.extend(ctx, key, token, max(life, time.Millisecond))
+	if err == nil && !held {
+		return entry.ErrLeaseEnded
+	}
+	return err
 }
 
 // EndLease gives up a lease, if it is still open.
 func (s *Store) EndLease(ctx context.Context, key, token string) error {
-	return s.extend(ctx, key, token, 0)
+	_, err := s.extend(ctx, key, token, 0)
+	return err
 }
 
 // leaseQueues line up the callers that wait for each key. Only the first of them asks
@@ -86,6 +101,17 @@ type leaseQueue struct {
 	key     string
 	callers int
 	turn    chan struct{} // holds a token while a caller has the turn
+
+	// The caller who has the turn counts the holders that it sees, for all.
+	holder  string
+	holders atomic.Int64
+}
+
+func (q *leaseQueue) see(holder string) {
+	if holder != "" && holder != q.holder {
+		q.holder = holder
+		q.holders.Add(1)
+	}
 }
 
 func (qs *leaseQueues) join(key string) *leaseQueue {

@@ -1,9 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
@@ -21,19 +23,27 @@ const (
 	longestPause = 50 * time.Millisecond // between two looks at another's claim
 )
 
-// unclaimed is the token of a load that goes ahead beside another instance's.
-const unclaimed = "-"
+// A claim is what a load has learnt from Valkey.
+type claim struct {
+	token string // empty if the load goes ahead beside another instance's
+	// doubtful says that a removal came just before, so the result may be provisional.
+	doubtful bool
+	ended    atomic.Bool
+}
 
-// What claim.lua returns, other than a token.
+// What claim.lua answers, other than a token.
 const (
 	entryExists   = "exists"
+	inMargin      = "margin"
 	claimReleased = "released"
 )
 
-// How commit.lua can fail.
+// What commit.lua answers, other than 'done'.
 const (
-	claimEnded = "ended"
-	valueGone  = "gone"
+	claimEnded        = "ended"
+	valueGone         = "gone"
+	storedProvisional = "provisional"
+	tooLate           = "late"
 )
 
 // Guard opens a guard for a load of key, with no call to Valkey. It must be released.
@@ -48,27 +58,52 @@ func (s *Store) Release(g *cache.Guard) {
 		s.imports.Add(-1)
 	}
 	s.near.Release(g)
-	s.releaseClaim(g)
-}
-
-func (s *Store) releaseClaim(g *cache.Guard) {
-	if token, claimed := s.claims.LoadAndDelete(g); claimed && token != unclaimed {
-		_ = s.extend(context.Background(), g.Key, token.(string), 0) // else it runs out
+	if c := s.claimOf(g); c != nil {
+		s.claims.Delete(g)
+		if c.end() {
+			_, _ = s.extend(context.Background(), g.Key, c.token, 0) // else it runs out
+		}
 	}
 }
 
-func (s *Store) extend(ctx context.Context, key, token string, life time.Duration) error {
-	_, err := s.call(ctx, s.partitionOf(key), extendScript, 0, key, token, number(life.Milliseconds()))
-	return err
+// claimOf returns nil if g's load has not reached Valkey.
+func (s *Store) claimOf(g *cache.Guard) *claim {
+	found, _ := s.claims.Load(g)
+	c, _ := found.(*claim)
+	return c
 }
 
-// Shareable reports whether a read that begins now may use the result of g's load.
-func (s *Store) Shareable(g *cache.Guard) (ok, tagsPurged bool) {
+// end reports whether the claim was held until now.
+func (c *claim) end() bool { return !c.ended.Swap(true) && c.token != "" }
+
+// askClaim runs claim.lua for one name, together with others.
+func (s *Store) askClaim(p *partition, c *combiner, name, token string, life time.Duration, purpose, awaited string) (answer string, doubtful bool, err error) {
+	reply, place, err := s.combine(p, c, name, token, number(max(life.Milliseconds(), 1)), purpose, awaited)
+	if err != nil {
+		return "", false, err
+	}
+	fields := array(array(reply)[place])
+	return text(fields[0]), integer(fields[1]) == 1, nil
+}
+
+// extend gives a claim a new life, and reports whether token had it.
+func (s *Store) extend(ctx context.Context, name, token string, life time.Duration) (held bool, err error) {
+	reply, err := s.call(ctx, s.partitionOf(name), extendScript, 0, name, token, number(life.Milliseconds()), number(entry.MaxLease.Milliseconds()))
+	return integer(reply) == 1, err
+}
+
+// Shareable reports whether a read that begins now may use the result of g's load, and
+// whether that holds only if the result turns out to be stored.
+func (s *Store) Shareable(g *cache.Guard) (ok, ifStored bool) {
 	// Without trust, a write that we have not heard of may have superseded an older load.
-	if !s.trusts(s.partitionOf(g.Key)) && s.now() >= g.Began.Add(maxLag) {
+	if !s.trusts(s.partitionOf(g.Key)) && s.now() >= g.Began.Add(trustPeriod) {
 		return false, false
 	}
-	return s.near.Shareable(g)
+	c := s.claimOf(g)
+	ok, tagsPurged := s.near.Shareable(g)
+	// A result that is too late to be provisional is too old for a late read as well. The
+	// reads that came with the load's own are spared, or a crowd could retry for ever.
+	return ok, tagsPurged || c != nil && c.doubtful && s.now() >= g.Began.Add(margin/10)
 }
 
 // Claim waits until no other instance is loading g's key. It fails with entry.ErrExists
@@ -78,38 +113,38 @@ func (s *Store) Claim(ctx context.Context, g *cache.Guard, force bool) error {
 	p, token, purpose, awaited := s.partitionOf(g.Key), rand.Text(), "load", ""
 	if force {
 		purpose = "forced"
-	} else if s.nearHas(ctx, p, g.Key, func(m *entry.Meta) bool { return clock.Now() < m.Expires }) {
+	} else if s.nearHas(p, g.Key, func(m *entry.Meta) bool { return clock.Now() < m.Expires }) {
 		return entry.ErrExists
 	}
-	lasting, leastWait := context.WithoutCancel(ctx), time.Now().Add(claimLife+longestPause)
+	leastWait := time.Now().Add(claimLife + longestPause)
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		reply, err := s.call(lasting, p, claimScript, 0, g.Key, token, number(claimLife.Milliseconds()), purpose, awaited)
-		switch holder := text(reply); {
+		answer, doubtful, err := s.askClaim(p, &p.claims, g.Key, token, claimLife, purpose, awaited)
+		switch {
 		case err != nil:
 			return nil
-		case holder == token:
-			s.claims.Store(g, token)
-			s.keepClaim(g, token)
+		case answer == token:
+			c := &claim{token: token, doubtful: doubtful}
+			s.claims.Store(g, c)
+			s.keepClaim(g.Key, c)
 			return nil
-		case holder == entryExists:
-			s.refresh(lasting, p, g.Key)
+		case answer == entryExists:
+			s.refresh(context.WithoutCancel(ctx), p, g.Key)
 			return entry.ErrExists
-		case holder == claimReleased, errors.Is(ctx.Err(), context.Canceled), ctx.Err() != nil && time.Now().After(leastWait):
-			s.claims.Store(g, unclaimed)
+		case answer == claimReleased, errors.Is(ctx.Err(), context.Canceled), ctx.Err() != nil && time.Now().After(leastWait):
+			s.claims.Store(g, &claim{doubtful: doubtful})
 			return nil
-		default:
-			awaited = holder
 		}
+		awaited = answer
 		time.Sleep(pause)
 	}
 }
 
 // keepClaim extends a claim for as long as its load runs.
-func (s *Store) keepClaim(g *cache.Guard, token string) {
+func (s *Store) keepClaim(name string, c *claim) {
 	time.AfterFunc(claimLife/4, func() {
-		if _, loading := s.claims.Load(g); loading {
-			s.keepClaim(g, token)
-			_ = s.extend(context.Background(), g.Key, token, claimLife) // the commit finds out if it ran out
+		if !c.ended.Load() {
+			s.keepClaim(name, c)
+			_, _ = s.extend(context.Background(), name, c.token, claimLife) // the commit finds out if it ran out
 		}
 	})
 }
@@ -117,49 +152,39 @@ func (s *Store) keepClaim(g *cache.Guard, token string) {
 // Commit stores a loaded entry, or fails with entry.ErrSuperseded. If Valkey can't
 // take it, this instance keeps it for a moment.
 func (s *Store) Commit(g *cache.Guard, e *entry.Entry) error {
-	outcome, err := s.commit(g, "store", &e.Meta, e.ETag(), e.Value)
+	provisional, err := s.commit(g, "store", &e.Meta, e.ETag(), e.Value)
 	switch {
+	case errors.Is(err, entry.ErrSuperseded):
+		return err
 	case err != nil:
 		return s.keepUnshared(g, e)
-	case outcome == claimEnded:
-		return entry.ErrSuperseded
-	}
-	if err := s.near.Commit(g, e); err != nil {
-		s.dropKey(g.Key)
+	case !provisional:
+		s.keepCopy(g, e)
 	}
 	return nil
 }
 
 // Discard removes the old entry, after a load whose result has these tags and may not be stored.
 func (s *Store) Discard(g *cache.Guard, tags entry.Tags) error {
-	outcome, err := s.commit(g, "discard", &entry.Meta{Key: g.Key, Attributes: entry.Attributes{Tags: tags}}, 0, nil)
+	_, err := s.commit(g, "discard", &entry.Meta{Key: g.Key, Attributes: entry.Attributes{Tags: tags}}, 0, nil)
 	switch {
-	case err != nil:
-		if unshared := s.near.Discard(g, tags); unshared != nil {
-			return unshared
-		}
-		return err
-	case outcome == claimEnded:
-		return entry.ErrSuperseded
+	case err == nil:
+		s.dropKey(g.Key)
+	case !errors.Is(err, entry.ErrSuperseded):
+		return cmp.Or(s.near.Discard(g, tags), err)
 	}
-	s.dropKey(g.Key)
-	return nil
+	return err
 }
 
 // Renew gives the value that has an ETag another expiry and other attributes, and does
 // not send it. If that value is gone, the error is entry.ErrAbsent and the claim stays.
 func (s *Store) Renew(g *cache.Guard, m *entry.Meta, etag uint64) error {
-	if token, _ := s.claims.Load(g); token == unclaimed {
+	if c := s.claimOf(g); c != nil && c.token == "" {
 		return s.confirm(g.Key, etag)
 	}
-	outcome, err := s.commit(g, "renew", m, etag, nil)
-	switch {
-	case err != nil:
+	provisional, err := s.commit(g, "renew", m, etag, nil)
+	if err != nil || provisional {
 		return err
-	case outcome == claimEnded:
-		return entry.ErrSuperseded
-	case outcome == valueGone:
-		return entry.ErrAbsent
 	}
 	if err := s.near.Renew(g, m, etag); err != nil {
 		s.dropKey(g.Key)
@@ -177,19 +202,29 @@ func (s *Store) confirm(key string, etag uint64) error {
 	return err
 }
 
-// commit runs commit.lua under g's claim.
-func (s *Store) commit(g *cache.Guard, action string, m *entry.Meta, etag uint64, value []byte) (outcome string, err error) {
-	token, asked := s.claims.Load(g)
-	if !asked {
-		return "", entry.ErrUnreachable
+// commit runs commit.lua under g's claim. A provisional entry leaves no near copy, since
+// only Valkey knows when it expires.
+func (s *Store) commit(g *cache.Guard, action string, m *entry.Meta, etag uint64, value []byte) (provisional bool, err error) {
+	c, p := s.claimOf(g), s.partitionOf(g.Key)
+	if c == nil {
+		return false, entry.ErrUnreachable
 	}
-	if token == unclaimed {
-		return claimEnded, nil
+	if c.token == "" {
+		return false, entry.ErrSuperseded
 	}
-	p := s.partitionOf(g.Key)
-	outcome, err = s.send(context.Background(), p, commitScript, p.appendEntry([]string{token.(string), action}, m, etag, value)...)
-	if err == nil && outcome != valueGone {
-		s.claims.Delete(g)
+	outcome, err := s.send(context.Background(), p, commitScript, p.appendEntry([]string{c.token, action}, m, etag, value)...)
+	if err != nil {
+		return false, err
 	}
-	return outcome, err
+	if outcome == valueGone {
+		return false, entry.ErrAbsent
+	}
+	c.end()
+	if outcome == storedProvisional || outcome == tooLate {
+		s.dropKey(g.Key)
+	}
+	if outcome == claimEnded || outcome == tooLate {
+		return false, entry.ErrSuperseded
+	}
+	return outcome == storedProvisional, nil
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
@@ -13,24 +12,29 @@ import (
 func (s *Store) nearGet(ctx context.Context, p *partition, key string, again bool) (*cache.Item, error) {
 	// Before the copy is read. Otherwise the follower could drop that copy and renew the
 	// trust in between, and the dropped copy would pass.
-	usable := s.trusts(p)
+	trusted := s.trusts(p)
 	it, err := s.near.Get(ctx, key, cache.Read{Again: again})
 	if err != nil {
 		return nil, err
 	}
-	if period := unsharedIn(&it.Meta); period != 0 {
-		usable = period == p.period.Load()
-	}
-	if !usable {
+	// A provisional copy needs no trust: it expires before news of a later change is due.
+	if !trusted && !it.Provisional {
 		_ = it.Close()
 		return nil, entry.ErrAbsent
 	}
 	return it, nil
 }
 
-// nearHas reports whether key has a usable near copy that passes a test.
-func (s *Store) nearHas(ctx context.Context, p *partition, key string, test func(*entry.Meta) bool) bool {
-	it, err := s.nearGet(ctx, p, key, true)
+// noWait has a read fail at once where it would wait for memory.
+var noWait = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// nearHas reports whether key has a near copy that can be read now, and passes a test.
+func (s *Store) nearHas(p *partition, key string, test func(*entry.Meta) bool) bool {
+	it, err := s.nearGet(noWait, p, key, true)
 	if err != nil {
 		return false
 	}
@@ -38,25 +42,29 @@ func (s *Store) nearHas(ctx context.Context, p *partition, key string, test func
 	return test(&it.Meta)
 }
 
-// fill makes a whole record the near copy, unless g has been invalidated.
-func (s *Store) fill(g *cache.Guard, r *record) error {
-	it, err := s.near.StoreCopy(g, &r.Entry, r.etag)
+// fill makes a whole entry the near copy, unless g has been invalidated.
+func (s *Store) fill(g *cache.Guard, e *stored) error {
+	it, err := s.near.StoreCopy(g, &e.Entry, e.etag)
 	if it != nil {
 		_ = it.Close()
 	}
 	return err
 }
 
+// keepCopy makes the near copy what this instance has just stored in Valkey. If another
+// write has invalidated g, only Valkey knows which of the two came last, so it keeps none.
+func (s *Store) keepCopy(g *cache.Guard, e *entry.Entry) {
+	if err := s.near.Commit(g, e); err != nil {
+		s.dropKey(e.Key)
+	}
+}
+
 // keepUnshared keeps a load that Valkey has not taken. No write can be checked against
-// it, so it lasts only for as long as any read may be out of date.
-//
-// In an outage it lies among copies that can't be trusted. What marks it is a negative
-// Origin.Lifetime, which only a revalidation would read, and which names the partition's period.
+// it, so it is provisional, and lasts as long as a near copy is trusted without a poll.
 func (s *Store) keepUnshared(g *cache.Guard, e *entry.Entry) error {
 	brief := *e
-	brief.Expires, brief.StaleWhileRevalidate, brief.StaleIfError = min(e.Expires, g.Began.Add(maxLag)), 0, 0
-	brief.Origin.ETag, brief.Origin.LastModified = "", ""
-	brief.Origin.Lifetime = -time.Duration(s.partitionOf(g.Key).period.Load())
+	brief.Expires = min(e.Expires, g.Began.Add(trustPeriod))
+	markProvisional(&brief.Attributes)
 	if clock.Now() >= brief.Expires {
 		return entry.ErrUnreachable
 	}
@@ -66,5 +74,7 @@ func (s *Store) keepUnshared(g *cache.Guard, e *entry.Entry) error {
 	return nil
 }
 
-// unsharedIn returns the period in which keepUnshared kept an entry, or zero for a copy of Valkey's.
-func unsharedIn(m *entry.Meta) int64 { return max(-int64(m.Origin.Lifetime), 0) }
+// markProvisional leaves an entry of no use past its expiry.
+func markProvisional(a *entry.Attributes) {
+	a.Provisional, a.StaleWhileRevalidate, a.StaleIfError = true, 0, 0
+}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,19 +22,19 @@ const (
 )
 
 // A partition is a share of the keys, with a log and an epoch of its own. All of it
-// lies in one slot of a Cluster, so that a script can reach it. Only its follower
-// changes its state.
+// lies in one slot of a Cluster, so that a script can reach it.
 type partition struct {
 	keys []string // the KEYS of every script
 
-	node atomic.Pointer[node] // where the last poll succeeded; nil in an outage
-	// period counts the outages, and the times between them.
-	period       atomic.Int64
+	node         atomic.Pointer[node] // where the last poll succeeded; nil in an outage
 	applied      atomic.Pointer[position]
 	trustedUntil atomic.Int64 // a clock.Instant
 	skew         atomic.Int64 // the server's clock less ours, in milliseconds
 
-	reads, puts combiner
+	reads, puts, claims, leases combiner
+
+	cleared  atomic.Int64 // the last addition to the backlog that it has had
+	clearing sync.Mutex
 
 	pollNow  chan struct{}
 	nextPoll atomic.Pointer[chan struct{}] // closed when the next round of polls has ended
@@ -46,18 +47,23 @@ func newPartition(name string) *partition {
 	p := &partition{keys: []string{name, name + ":never"}, pollNow: make(chan struct{}, 1)}
 	p.reads = combiner{script: readScript, header: []string{number(maxInline), number(pageBytes)}, replyBytes: maxInline}
 	p.puts = combiner{script: putScript}
-	p.period.Store(1)
+	p.claims = combiner{script: claimScript}
+	p.leases = combiner{script: leaseScript}
 	p.applied.Store(new(position))
 	p.nextPoll.Store(new(make(chan struct{})))
 	return p
 }
 
-func (s *Store) partitionOf(key string) *partition {
+// partitionOf puts a key's variants where the key is.
+func (s *Store) partitionOf(name string) *partition {
 	partitions := *s.partitions.Load()
-	return partitions[(xxh3.HashString(key)>>32)%uint64(len(partitions))]
+	if len(partitions) == 1 {
+		return partitions[0]
+	}
+	return partitions[(xxh3.HashString(entry.KeyOf(name))>>32)%uint64(len(partitions))]
 }
 
-// trusts reports whether every change to p that is older than maxLag has been applied to the near copy.
+// trusts reports whether every change to p that is older than trustPeriod has been applied to the near copy.
 func (s *Store) trusts(p *partition) bool { return s.now() < clock.Instant(p.trustedUntil.Load()) }
 
 // awaitPoll has the follower poll at once, and returns when it has caught up or failed.

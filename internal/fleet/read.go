@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	// maxInline is the longest value that comes with its record. The memory for a longer
+	// maxInline is the longest value that comes with its entry. The memory for a longer
 	// one is reserved once its size is known.
 	maxInline = 16 << 10
-	// pageBytes ends a reply of many records, with the one that passes it.
+	// pageBytes ends a reply of many entrys, with the one that passes it.
 	pageBytes = 32 << 10
 	// pageMemory is the most that such a reply takes.
-	pageMemory = pageBytes + maxInline + entry.MaxKey + entry.MaxTagBytes + entry.MaxHeaders + 5*entry.MaxLabel
+	pageMemory = pageBytes + maxInline + entry.MaxName + entry.MaxTagBytes + entry.MaxHeaders + 5*entry.MaxLabel
 )
 
 var errUnsteady = fmt.Errorf("%w: the value was replaced each time that it was fetched", entry.ErrUnreachable)
@@ -30,15 +30,20 @@ var errUnsteady = fmt.Errorf("%w: the value was replaced each time that it was f
 // goes to Valkey, if that is in reach.
 func (s *Store) Get(ctx context.Context, key string, how cache.Read) (*cache.Item, error) {
 	p, miss := s.partitionOf(key), entry.ErrAbsent
-	if how.Touch == 0 || p.node.Load() == nil {
-		it, err := s.nearGet(ctx, p, key, how.Again)
-		if err == nil && !how.Again {
-			s.nearHits.Add(1)
-		}
+	if !how.Consistent && (how.Touch == 0 || p.node.Load() == nil) {
+		it, err := s.getNear(ctx, p, key, how)
 		if !isMiss(err) {
 			return it, err
 		}
 		miss = err
+	}
+	if how.Local {
+		return nil, entry.ErrRemote
+	}
+	if how.Consistent {
+		// Whatever Valkey says, the read must not go on to find an older copy, or to share a
+		// load that a write has overtaken.
+		s.near.DropCopy(key)
 	}
 	it, err := s.fetch(ctx, p, key, how.Touch)
 	if errors.Is(err, entry.ErrAbsent) {
@@ -50,6 +55,37 @@ func (s *Store) Get(ctx context.Context, key string, how cache.Read) (*cache.Ite
 	return it, err
 }
 
+// getNear is Get for a key that has a near copy. The log has no line for a renewal, so
+// that other instances keep the value. A copy that is kept only to be revalidated, or to
+// stand in for a failure, must therefore be compared with Valkey's entry first.
+func (s *Store) getNear(ctx context.Context, p *partition, key string, how cache.Read) (*cache.Item, error) {
+	it, err := s.nearGet(ctx, p, key, how.Again)
+	if err != nil {
+		return nil, err
+	}
+	if it.ReadAt >= it.Expires && it.Revalidatable() && it.ReadAt >= it.Expires.Add(it.StaleWhileRevalidate) {
+		_ = it.Close()
+		if how.Local {
+			return nil, entry.ErrRemote
+		}
+		s.learnOfRenewal(ctx, p, key)
+		return s.nearGet(ctx, p, key, true)
+	}
+	if !how.Again {
+		s.nearHits.Add(1)
+	}
+	return it, nil
+}
+
+// learnOfRenewal makes the near copy what Valkey holds, if that is fresh.
+func (s *Store) learnOfRenewal(ctx context.Context, p *partition, key string) {
+	g := s.near.Guard(key)
+	defer s.near.Release(g)
+	if r, err := s.read(ctx, p, key); err == nil && clock.Now() < r.Expires {
+		s.adopt(ctx, p, g, r)
+	}
+}
+
 func isMiss(err error) bool {
 	return errors.Is(err, entry.ErrAbsent) || errors.Is(err, entry.ErrExpired)
 }
@@ -59,7 +95,7 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 	g := s.near.Guard(key)
 	defer s.near.Release(g)
 	var (
-		r   *record
+		r   *stored
 		err error
 	)
 	if touch > 0 {
@@ -74,7 +110,7 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 		return nil, err
 	}
 	if it, _ := s.near.StoreCopy(g, &r.Entry, r.etag); it != nil {
-		r.release() // so that a slow client holds none of the transit budget
+		r.release() // so that a slow client holds none of the calls' memory
 		return it, nil
 	}
 	if !s.opts.Memory.TryReserve(r.heap) {
@@ -92,18 +128,24 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 func (s *Store) refresh(ctx context.Context, p *partition, key string) {
 	g := s.near.Guard(key)
 	defer s.near.Release(g)
-	if err := s.refreshUnder(ctx, p, g); err != nil {
+	r, err := s.read(ctx, p, key)
+	if err != nil {
 		s.near.DropCopy(key)
+		return
+	}
+	s.adopt(ctx, p, g, r)
+}
+
+// adopt makes the near copy an entry that was read under g, or else removes it.
+func (s *Store) adopt(ctx context.Context, p *partition, g *cache.Guard, r *stored) {
+	if err := s.tryAdopt(ctx, p, g, r); err != nil {
+		s.near.DropCopy(g.Key)
 		return
 	}
 	s.sharedHits.Add(1)
 }
 
-func (s *Store) refreshUnder(ctx context.Context, p *partition, g *cache.Guard) error {
-	r, err := s.read(ctx, p, g.Key)
-	if err != nil {
-		return err
-	}
+func (s *Store) tryAdopt(ctx context.Context, p *partition, g *cache.Guard, r *stored) (err error) {
 	if !r.whole() {
 		if err := s.near.Renew(g, &r.Meta, r.etag); err == nil {
 			return nil // another instance has revalidated the value that we have
@@ -116,8 +158,8 @@ func (s *Store) refreshUnder(ctx context.Context, p *partition, g *cache.Guard) 
 	return s.fill(g, r)
 }
 
-// read returns key's record, or fails with entry.ErrAbsent.
-func (s *Store) read(ctx context.Context, p *partition, key string) (*record, error) {
+// read returns key's entry, or fails with entry.ErrAbsent.
+func (s *Store) read(ctx context.Context, p *partition, key string) (*stored, error) {
 	reply, place, err := s.combine(p, &p.reads, key)
 	if err == nil && place >= len(array(reply)) { // the others have filled the page
 		place = 0
@@ -130,7 +172,7 @@ func (s *Store) read(ctx context.Context, p *partition, key string) (*record, er
 }
 
 // touch is read with a new lifetime. It leaves no near copy.
-func (s *Store) touch(ctx context.Context, p *partition, key string, life time.Duration) (*record, error) {
+func (s *Store) touch(ctx context.Context, p *partition, key string, life time.Duration) (*stored, error) {
 	defer s.near.DropCopy(key)
 	reply, err := s.call(ctx, p, touchScript, maxInline, key, number(maxInline), number(p.serverTime(clock.Now().Add(life))))
 	if err != nil {
@@ -139,7 +181,7 @@ func (s *Store) touch(ctx context.Context, p *partition, key string, life time.D
 	return p.decodeFound(reply)
 }
 
-func (p *partition) decodeFound(m valkey.ValkeyMessage) (*record, error) {
+func (p *partition) decodeFound(m valkey.ValkeyMessage) (*stored, error) {
 	if r := p.decode(m); r != nil {
 		return r, nil
 	}
@@ -147,8 +189,8 @@ func (p *partition) decodeFound(m valkey.ValkeyMessage) (*record, error) {
 }
 
 // complete returns r with its value or, if that has been replaced, the key's newer
-// record with its value. The result must be released.
-func (s *Store) complete(ctx context.Context, p *partition, r *record) (*record, error) {
+// entry with its value. The result must be released.
+func (s *Store) complete(ctx context.Context, p *partition, r *stored) (*stored, error) {
 	var giveUp time.Time
 	for r.size <= s.opts.MaxValue {
 		if r.whole() {
@@ -175,9 +217,9 @@ func (s *Store) complete(ctx context.Context, p *partition, r *record) (*record,
 	return nil, entry.ErrOversized
 }
 
-// reread returns the record that has replaced old. It hands on old's memory if that
+// reread returns the entry that has replaced old. It hands on old's memory if that
 // fits, so that no wait for memory lies between this read and its download.
-func (s *Store) reread(ctx context.Context, p *partition, old *record) (*record, error) {
+func (s *Store) reread(ctx context.Context, p *partition, old *stored) (*stored, error) {
 	r, err := s.read(ctx, p, old.Key)
 	if err == nil && !r.whole() && r.size <= cap(old.body.B) {
 		r.body = old.body
@@ -188,7 +230,7 @@ func (s *Store) reread(ctx context.Context, p *partition, old *record) (*record,
 }
 
 // download sets r's value to what its key holds now, as far as r's size leaves room.
-func (s *Store) download(ctx context.Context, p *partition, r *record) (err error) {
+func (s *Store) download(ctx context.Context, p *partition, r *stored) (err error) {
 	if r.body == nil {
 		r.body = s.opts.Memory.Buffer(r.size)
 		if err := r.body.Grow(ctx, r.size); err != nil {

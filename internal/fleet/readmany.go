@@ -56,7 +56,7 @@ func (s *Store) prefetch(ctx context.Context, keys []string) []error {
 	_ = s.spread(len(keys), func(i int) string { return keys[i] }, func(p *partition, indexes []int) error {
 		wanted := indexes[:0]
 		for _, i := range indexes {
-			if !s.nearHas(ctx, p, keys[i], func(*entry.Meta) bool { return true }) {
+			if !s.nearHas(p, keys[i], func(*entry.Meta) bool { return true }) {
 				wanted = append(wanted, i)
 			}
 		}
@@ -75,7 +75,7 @@ func (s *Store) prefetchPage(ctx context.Context, p *partition, keys []string, w
 	for bytes := 0; len(guards) < len(wanted) && bytes < pageBytes; {
 		g := s.near.Guard(keys[wanted[len(guards)]])
 		defer s.near.Release(g)
-		guards, args, bytes = append(guards, g), append(args, g.Key), bytes+recordOverhead/2+len(g.Key)
+		guards, args, bytes = append(guards, g), append(args, g.Key), bytes+entryOverhead/2+len(g.Key)
 	}
 	reply, err := s.call(ctx, p, readScript, pageMemory, args...)
 	if err != nil {
@@ -91,7 +91,7 @@ func (s *Store) prefetchPage(ctx context.Context, p *partition, keys []string, w
 	return len(records)
 }
 
-func (s *Store) copyInline(g *cache.Guard, r *record) error {
+func (s *Store) copyInline(g *cache.Guard, r *stored) error {
 	switch {
 	case r == nil:
 		return entry.ErrAbsent

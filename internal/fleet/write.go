@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
-	"sync/atomic"
 
 	"github.com/valkey-io/valkey-go"
 
@@ -26,27 +24,48 @@ const (
 // errUnexpected says that a write did not find what it expected.
 var errUnexpected = errors.New("the entry has changed since it was read")
 
-// Put stores e, if cond holds.
+// What put.lua says of an entry, unless it has simply created it.
+const (
+	putReplaced    = 'r'
+	putProvisional = 'p'
+	putTooLate     = 't'
+	putUnexpected  = 'u'
+	putLeaseEnded  = 'l'
+)
+
+// Put stores e and removes its key's variants, if cond holds.
 func (s *Store) Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (cache.Written, error) {
 	p, etag := s.partitionOf(e.Key), e.ETag()
 	g := s.near.Guard(e.Key)
 	defer s.near.Release(g)
-	replaced, err := s.writeIf(ctx, p, e.Key, cond, func(expected string) (bool, error) {
+	var outcome byte
+	err := s.writeIf(ctx, p, e.Key, cond, func(expected string) (err error) {
 		args := append(make([]string, 0, 10), expected, cond.Lease)
-		return s.put(ctx, p, len(e.Value), p.appendEntry(args, &e.Meta, etag, e.Value))
+		outcome, err = s.put(ctx, p, len(e.Value), p.appendEntry(args, &e.Meta, etag, e.Value))
+		if outcome == putUnexpected {
+			return errUnexpected
+		}
+		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return cache.Written{}, err
-	}
-	// If another write has invalidated g, only Valkey knows which of the two came last.
-	if err := s.near.Commit(g, e); err != nil {
+	case outcome == putLeaseEnded:
+		return cache.Written{}, entry.ErrLeaseEnded
+	case outcome == putTooLate:
 		s.dropKey(e.Key)
+		return cache.Written{}, entry.ErrLeaseEnded
+	case outcome == putProvisional:
+		s.dropKey(e.Key) // only Valkey knows when it expires
+	default:
+		s.keepCopy(g, e)
+		s.near.DropVariants(e.Key)
 	}
-	return cache.Written{Created: !replaced, ETag: etag}, nil
+	return cache.Written{Created: outcome != putReplaced, ETag: etag}, nil
 }
 
 // put runs put.lua for one entry, together with others if its value is short.
-func (s *Store) put(ctx context.Context, p *partition, size int, args []string) (replaced bool, err error) {
+func (s *Store) put(ctx context.Context, p *partition, size int, args []string) (outcome byte, err error) {
 	var (
 		outcomes string
 		place    int
@@ -58,51 +77,30 @@ func (s *Store) put(ctx context.Context, p *partition, size int, args []string) 
 		reply, place, err = s.combine(p, &p.puts, args...)
 		outcomes = text(reply)
 	}
-	switch {
-	case err != nil:
-		return false, err
-	case outcomes[place] == 'u':
-		return false, errUnexpected
-	case outcomes[place] == 'l':
-		return false, entry.ErrLeaseEnded
+	if err != nil {
+		return 0, err
 	}
-	return outcomes[place] == 'r', nil
-}
-
-// Delete removes key if cond holds, and reports whether it was present.
-func (s *Store) Delete(ctx context.Context, key string, cond entry.Condition) (bool, error) {
-	p := s.partitionOf(key)
-	deleted, err := s.writeIf(ctx, p, key, cond, func(expected string) (bool, error) {
-		reply, err := s.call(ctx, p, deleteScript, 0, expected, key)
-		if integer(reply) < 0 {
-			return false, errUnexpected
-		}
-		return integer(reply) == 1, err
-	})
-	if err == nil {
-		s.dropKey(key)
-	}
-	return deleted, err
+	return outcomes[place], nil
 }
 
 // writeIf checks cond's ETags against key's entry, and has write apply to that very
 // revision. If another write comes between the two, it starts again. If cond fails
 // the near copy goes, so a client that is told to read again sees why.
-func (s *Store) writeIf(ctx context.Context, p *partition, key string, cond entry.Condition, write func(expected string) (wasPresent bool, err error)) (bool, error) {
+func (s *Store) writeIf(ctx context.Context, p *partition, key string, cond entry.Condition, write func(expected string) error) error {
 	for {
 		expected, err := s.expectation(ctx, p, key, cond)
 		if err != nil {
 			s.near.DropCopy(key)
-			return false, err
+			return err
 		}
-		wasPresent, err := write(expected)
+		err = write(expected)
 		if errors.Is(err, errUnexpected) {
 			continue
 		}
 		if errors.Is(err, entry.ErrUnreachable) {
 			s.dropKey(key)
 		}
-		return wasPresent, err
+		return err
 	}
 }
 
@@ -138,33 +136,4 @@ func (s *Store) Incr(ctx context.Context, key string, by int64, expires clock.In
 		return 0, err
 	}
 	return strconv.ParseInt(text(reply), 10, 64)
-}
-
-// Purge removes the entries that sel covers, by its tags or else its prefix, and ends
-// the loads and leases that it covers. It counts the entries that were present.
-func (s *Store) Purge(ctx context.Context, sel entry.Selector) (int, error) {
-	if len(sel.Prefix) > entry.MaxKey || strings.Contains(sel.Prefix, "\n") {
-		return 0, nil // it covers no key, and would not fit in a line of the log
-	}
-	defer s.dropSelected(sel)
-	change := prefixChange + sel.Prefix
-	if sel.Tags != "" {
-		change = tagsChange + string(sel.Tags)
-	}
-	ctx = context.WithoutCancel(ctx) // its last step tells the other instances that it is complete
-	var purged atomic.Int64
-	err := s.eachPartition(func(p *partition) error {
-		for from := sel.Prefix; ; {
-			reply, err := s.call(ctx, p, purgeScript, entry.MaxKey, from, sel.Prefix, string(sel.Tags), change)
-			if err != nil {
-				return err
-			}
-			purged.Add(integer(array(reply)[0]))
-			from = text(array(reply)[1])
-			if from == "" {
-				return nil
-			}
-		}
-	})
-	return int(purged.Load()), err
 }

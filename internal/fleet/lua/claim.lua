@@ -1,20 +1,37 @@
--- Asks for a key's claim, for a 'load', a 'forced' load or a 'lease'. Returns the
--- token that has it, 'exists' if an entry has arrived, or 'released' if the load that
--- the caller has been waiting for left no fresh entry and yet another has begun.
-local key, token, life, purpose, awaited = unpack(ARGV, first)
-local forLease = purpose == 'lease'
-
-if purpose ~= 'forced' then
-  local e = find(key)
+-- Asks for claims, each for a 'load', a 'forced' load or a 'lease'. For each it returns an
+-- answer, and 1 if a result might be provisional. The answer is the token that has the
+-- claim, or else:
+--
+--   exists     an entry has arrived
+--   margin     a provisional entry has just expired; see removals.lua
+--   released   the load that the caller awaits left no fresh entry, and yet another has begun
+local function obstacle(name, forLease, awaited)
+  local e = find(name)
   if present(e) or e and not forLease and now() < e.expires then
     return 'exists'
+  elseif e and e.provisional and now() >= e.expires then
+    return 'margin'
   end
-  local holder, isLease = claimant(key, '')
-  if holder and forLease then
-    return holder
-  elseif holder and not isLease then -- a load does not wait for a client
-    return call('EXISTS', base .. 'released:' .. awaited) == 1 and 'released' or holder
+  local other = openClaim(name, '')
+  if other and forLease then
+    return other.token
+  elseif other and not other.isLease then -- a load does not wait for a client
+    return call('EXISTS', base .. 'released:' .. awaited) == 1 and 'released' or other.token
   end
 end
-call('SET', base .. 'claim:' .. key, cmsgpack.pack(token, epoch, position('purges'), forLease), 'PX', life)
-return token
+
+local function claim(name, token, life, purpose, awaited)
+  local forLease, removed, prefixes = purpose == 'lease', recentRemovals(keyOf(name))
+  local answer = purpose ~= 'forced' and obstacle(name, forLease, awaited)
+  if not answer then
+    local generation = keepGeneration(name, now() + life)
+    call('SET', base .. 'claim:' .. name, cmsgpack.pack(token, epoch, position('purges'), forLease, now(), removed, prefixes, generation), 'PX', life)
+  end
+  return {answer or token, (removed > 0 or #prefixes > 0) and 1 or 0}
+end
+
+local answers = {}
+for at = first, #ARGV, 5 do
+  answers[#answers + 1] = claim(unpack(ARGV, at, at + 4))
+end
+return answers

@@ -7,9 +7,10 @@ for at = first + 1, #ARGV do
     return -1
   end
   deleted = deleted + (present(old) and 1 or 0)
-  changed(key) -- also if absent: near copies outlive an eviction
+  written(key) -- also if absent: near copies outlive an eviction
   if old then
     remove(key, old)
   end
 end
+noteRemoved('removed:keys', logLength, {unpack(ARGV, first + 1)})
 return deleted

@@ -3,7 +3,7 @@
 local key, by, expires, labels = unpack(ARGV, first)
 
 local old, count = find(key), by
-local e = {expires = tonumber(expires), grace = 0, found = 1, tags = '', labels = labels}
+local e = {expires = tonumber(expires), grace = 0, kind = valueKind, tags = '', labels = labels}
 if present(old) then
   local text = old.size <= 64 and call('HGET', base .. 'entry:' .. key, 'value') or ''
   local sign, digits = string.match(text, '^([+-]?)0*(%d+)$')
@@ -20,6 +20,6 @@ if present(old) then
   e.labels = string.match(e.labels, '^[^\n]*\n[^\n]*\n%d*\n%d*')
 end
 e.etag = '' -- readers work it out from the value
-changed(key)
+written(key)
 save(key, old, e, count)
 return count

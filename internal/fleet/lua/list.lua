@@ -1,17 +1,17 @@
--- Returns the records of one slice of what a selector covers, remembered 404s
--- apart, and the key to go on from, or '' at the end.
-local from, prefix, tags = unpack(ARGV, first)
-local inline, room, slice = tonumber(ARGV[first + 3]), tonumber(ARGV[first + 4]), 64
+-- Returns one slice of the entries in a range of names, and the name to go on from, or
+-- '' at the end. Unless asked for all, it leaves out variants and remembered statuses.
+local from, to, tags, all = unpack(ARGV, first)
+local inline, room, slice = tonumber(ARGV[first + 4]), tonumber(ARGV[first + 5]), 64
 
-local records = {}
-for i, key in ipairs(keysFrom(from, prefix, tags, slice + 1)) do
+local entries = {}
+for i, name in ipairs(namesIn(from, to, tags, slice + 1)) do
   if i > slice or room <= 0 then
-    return {records, key}
+    return {entries, name}
   end
-  local e = find(key)
-  if e and e.found == 1 and (tags == '' or overlap(tags, e.tags)) then
-    local found, cost = record(key, e, inline)
-    records[#records + 1], room = found, room - cost
+  local e = find(name)
+  if e and (all ~= '' or e.kind == valueKind and not e.generation) and (tags == '' or overlap(tags, e.tags)) then
+    local encoded, cost = encode(name, e, inline)
+    entries[#entries + 1], room = encoded, room - cost
   end
 end
-return {records, ''}
+return {entries, ''}

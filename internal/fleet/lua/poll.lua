@@ -21,8 +21,11 @@ end
 local doubted = doubt()
 if doubted then
   epoch, lastChange, cause, indexLost, reclaimAt = micros(), 0, doubted, false, false
-  call('UNLINK', meta, base .. 'index', base .. 'changes', base .. 'purges')
+  call('UNLINK', meta, base .. 'index', base .. 'changes', base .. 'purges', base .. 'removed:keys')
   call('HSET', meta, 'epoch', epoch, 'cause', cause)
+  if cause ~= 'empty' or callerEpoch ~= 0 then -- any key may just have been removed; see removals.lua
+    call('HSET', meta, 'removed', now(), 'removed:keys', now())
+  end
 end
 if doubted or knownReplication ~= replication or not knownLineage then
   call('HSET', meta, 'replication', replication, 'lineage', lineage)

@@ -1,24 +1,40 @@
--- Removes one slice of what a selector covers. Returns how many entries were
--- present, and the key to go on from, or '' at the end.
+-- Removes one slice of what a prefix and tags cover. Returns how many values there
+-- were, and the name to go on from, or '' at the end.
 local from, prefix, tags, change = unpack(ARGV, first)
 local slice, purgesKept = 256, 4096
 
-local keys, purged = keysFrom(from, prefix, tags, slice + 1), 0
-local rest = table.remove(keys, slice + 1) or ''
-if from == prefix then
+local function notePurge()
   append('purges', purgesKept, change)
+  if tags ~= '' then
+    local members = {}
+    for tag in string.gmatch(tags, '[^,]+') do
+      members[#members + 1] = tag .. ',' .. prefix
+    end
+    noteRemoved('removed:tags', purgesKept, members)
+    noteRemoved('removed:purges', purgesKept, {'t' .. prefix})
+  elseif string.find(prefix, '?', 1, true) == #prefix then -- too frequent for each claim to look through
+    noteRemoved('removed:keys', logLength, {prefix})
+  else
+    noteRemoved('removed:purges', purgesKept, {'p' .. prefix})
+  end
+end
+
+local names, purged = namesIn(from, prefix .. '\255', tags, slice + 1), 0
+local rest = table.remove(names, slice + 1) or ''
+if from == prefix then
+  notePurge()
 end
 -- At the end too, since entries were copied to instances in the meantime.
 if from == prefix or rest == '' then
   announce(change)
 end
-for _, key in ipairs(keys) do
-  local e = find(key)
+for _, name in ipairs(names) do
+  local e = find(name)
   if not e then
-    remove(key, {tags = tags})
+    remove(name, {tags = tags})
   elseif tags == '' or overlap(tags, e.tags) then
-    purged = purged + (present(e) and 1 or 0)
-    remove(key, e)
+    purged = purged + (e.kind == valueKind and 1 or 0)
+    remove(name, e)
   end
 end
 return {purged, rest}

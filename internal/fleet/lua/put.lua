@@ -1,16 +1,19 @@
 -- Stores entries, each after what it expects to find and its lease, if any. Returns a letter
--- for each: it 'c'reated or 'r'eplaced a value, found an 'u'nexpected one, or its 'l'ease has ended.
+-- for each: it 'c'reated or 'r'eplaced a value, found an 'u'nexpected one, or its 'l'ease
+-- has ended; or the new value is 'p'rovisional, or 't'oo late to be even that.
 local function put(expected, lease, key, e, value)
-  if lease ~= '' and not mayStore(lease, key, e.tags) then
+  local claim = lease ~= '' and heldClaim(lease, key, e.tags)
+  if lease ~= '' and not claim then
     return 'l'
   end
   local old = find(key)
   if not meets(old, expected) then
     return 'u'
   end
-  changed(key)
+  local late = claim and limitLife(e, claim)
+  written(key)
   save(key, old, e, value)
-  return present(old) and 'r' or 'c'
+  return late and 't' or e.provisional and 'p' or present(old) and 'r' or 'c'
 end
 
 local outcomes = {}

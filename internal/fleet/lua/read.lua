@@ -1,15 +1,15 @@
--- Returns a record, or nil, for as many of the keys as there is room for.
+-- Returns an entry, or nil, for as many of the names as there is room for.
 local inline, room = tonumber(ARGV[first]), tonumber(ARGV[first + 1])
 
-local records = {}
+local entries = {}
 for at = first + 2, #ARGV do
-  local e, found, cost = find(ARGV[at]), false, 0
+  local e, encoded, cost = find(ARGV[at]), false, 0
   if e then
-    found, cost = record(ARGV[at], e, inline)
+    encoded, cost = encode(ARGV[at], e, inline)
   end
-  records[#records + 1], room = found, room - cost
+  entries[#entries + 1], room = encoded, room - cost
   if room <= 0 then
     break
   end
 end
-return records
+return entries

@@ -1,12 +1,12 @@
--- Gives a present entry a new expiry. Returns the key's record, or nil.
+-- Gives a present entry a new expiry, though a provisional one no later one. Returns the key's entry, or nil.
 local key, inline, expires = ARGV[first], tonumber(ARGV[first + 1]), tonumber(ARGV[first + 2])
 
 local e = find(key)
-if not present(e) then
-  return e and record(key, e, inline) or false
+if not present(e) or e.provisional and expires >= e.expires then
+  return e and encode(key, e, inline) or false
 end
 announce('k' .. key)
 e.expires = expires
-local found = record(key, e, inline) -- first, since saving a past expiry deletes the value
+local encoded = encode(key, e, inline) -- first, since saving a past expiry deletes the value
 save(key, e, e)
-return found
+return encoded

@@ -1,44 +1,50 @@
--- A claim is the right to store a key. A load holds it, or a client as its lease. A
+-- A claim is the right to store a name. A load holds it, or a client as its lease. A
 -- write deletes it, and a purge that covers it makes it void.
 
--- purgeCovers reports whether any of the purges covers a key with these tags.
-local function purgeCovers(purges, key, tags)
+-- purgeCovers reports whether any of the purges, as changes.go writes them, covers a name with these tags.
+local function purgeCovers(purges, name, tags)
   for _, purge in ipairs(purges) do
-    local kind, text = string.sub(purge, 1, 1), string.sub(purge, 2)
-    if kind == 'p' and string.sub(key, 1, #text) == text or kind == 't' and overlap(text, tags) then
+    local kind, prefix = string.sub(purge, 1, 1), string.sub(purge, 2)
+    if kind == 't' then
+      local purgedTags, within = string.match(prefix, '^([^%z]*)%z?(.*)')
+      prefix = overlap(purgedTags, tags) and within
+    end
+    if prefix and string.sub(name, 1, #prefix) == prefix then
       return true
     end
   end
   return false
 end
 
--- claimant returns the token that may still store key with these tags, and whether it is a lease's.
-local function claimant(key, tags)
-  local claim = call('GET', base .. 'claim:' .. key)
-  if not claim then
+-- openClaim returns the claim that may still store name with these tags, or nil.
+local function openClaim(name, tags)
+  local packed = call('GET', base .. 'claim:' .. name)
+  if not packed then
     return nil
   end
-  local token, claimEpoch, seen, isLease = cmsgpack.unpack(claim)
+  local token, claimEpoch, seen, isLease, began, removed, prefixes, generation = cmsgpack.unpack(packed)
   local purges = claimEpoch == epoch and since('purges', seen, math.huge)
-  if purges and not purgeCovers(purges, key, tags) then
-    return token, isLease
+  if purges and not purgeCovers(purges, name, tags) and (not generation or generation == generationOf(name)) then
+    -- An earlier release writes only the first four.
+    return {token = token, isLease = isLease, began = began or now(), removed = removed or 0, prefixes = prefixes or {}}
   end
 end
 
--- mayStore checks a token against the tags of its result. If only those have been
--- purged, it deletes the claim, so that the next in line can take it.
-local function mayStore(token, key, tags)
-  if claimant(key, tags) == token then
-    return true
+-- heldClaim is openClaim for a token's holder. If only the tags have been purged, it
+-- deletes the claim, so that the next in line can take it.
+local function heldClaim(token, name, tags)
+  local claim = openClaim(name, tags)
+  if claim then
+    return claim.token == token and claim or nil
   end
-  if claimant(key, '') == token then
-    call('DEL', base .. 'claim:' .. key)
+  claim = openClaim(name, '')
+  if claim and claim.token == token then
+    call('DEL', base .. 'claim:' .. name)
   end
-  return false
 end
 
 -- release ends a valid claim that leaves no fresh entry, and tells the loads that wait for it.
-local function release(key, token)
-  call('DEL', base .. 'claim:' .. key)
+local function release(name, token)
+  call('DEL', base .. 'claim:' .. name)
   call('SET', base .. 'released:' .. token, 1, 'PX', 1000)
 end

@@ -23,10 +23,20 @@ end
 
 local function announce(change)
   append('changes', logLength, author .. change)
+  if checked == lastChange then -- see checkLog in variants.lua
+    checked = call('HINCRBY', meta, 'checked', '1')
+  end
+  lastChange = lastChange + 1
 end
 
--- changed tells the fleet of a write, and ends the key's load or lease.
-local function changed(key)
+-- changed tells the fleet of an entry's change, and ends its load or lease.
+local function changed(name)
+  announce('k' .. name)
+  call('DEL', base .. 'claim:' .. name)
+end
+
+-- written is changed for a client's write or delete, which ends the key's variants too.
+local function written(key)
   announce('k' .. key)
-  call('DEL', base .. 'claim:' .. key)
+  call('DEL', base .. 'claim:' .. key, base .. 'generation:' .. key)
 end

@@ -12,6 +12,22 @@ local function prune(index, sampleSize)
   return removed, #sample
 end
 
+-- packHead returns an entry's head. Earlier releases read its first eight fields. To them a
+-- variant, or a status that they would serve as a value, is a 404 that expired long ago:
+-- they neither list nor serve it, and their purges remove it.
+local function packHead(e, size, generation)
+  local hidden = generation or e.kind == otherKind
+  if not (hidden or e.provisional) then
+    return cmsgpack.pack(e.expires, e.grace, e.kind, e.tags, e.etag, e.labels, size, micros())
+  end
+  local newer = {e.expires, e.kind, e.labels, e.provisional or false, generation}
+  if not hidden then
+    return cmsgpack.pack(e.expires, e.grace, e.kind, e.tags, e.etag, e.labels, size, micros(), newer)
+  end
+  local typeAndEncoding = string.match(e.labels, '^[^\n]*\n[^\n]*') -- which they check the ETag with
+  return cmsgpack.pack(0, e.grace, 0, e.tags, e.etag, typeAndEncoding, size, micros(), newer)
+end
+
 -- save puts e in place of old, which may be nil. With no value, it keeps old's.
 local function save(key, old, e, value)
   local name, deadline, indexes = base .. 'entry:' .. key, e.expires + e.grace, indexesOf(e.tags)
@@ -22,7 +38,7 @@ local function save(key, old, e, value)
     end
   end
   local size = (value and #value or old.size) + (#indexes > 256 and sizeOffset or 0)
-  local head = cmsgpack.pack(e.expires, e.grace, e.found, e.tags, e.etag, e.labels, size, micros())
+  local head = packHead(e, size, keepGeneration(key, deadline))
   if value then
     call('HSET', name, 'head', head, 'value', value)
   else
@@ -42,6 +58,6 @@ end
 -- entryAt returns the key, entry and value whose arguments start at ARGV[at].
 local entryArguments = 8
 local function entryAt(at)
-  local key, expires, grace, found, tags, etag, labels, value = unpack(ARGV, at, at + entryArguments - 1)
-  return key, {expires = tonumber(expires), grace = tonumber(grace), found = tonumber(found), tags = tags, etag = etag, labels = labels}, value
+  local key, expires, grace, kind, tags, etag, labels, value = unpack(ARGV, at, at + entryArguments - 1)
+  return key, {expires = tonumber(expires), grace = tonumber(grace), kind = tonumber(kind), tags = tags, etag = etag, labels = labels}, value
 end

@@ -1,7 +1,7 @@
--- keysFrom returns, in order, up to limit keys that a selector may cover.
-local function keysFrom(from, prefix, tags, limit)
+-- namesIn returns, in order, up to limit names that lie in a range and may have one of the tags.
+local function namesIn(from, to, tags, limit)
   local function range(index)
-    return call('ZRANGE', index, '[' .. from, '(' .. prefix .. '\255', 'BYLEX', 'LIMIT', 0, limit)
+    return call('ZRANGE', index, '[' .. from, '(' .. to, 'BYLEX', 'LIMIT', 0, limit)
   end
   local indexes = indexesOf(tags)
   if #indexes <= 2 then

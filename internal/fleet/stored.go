@@ -14,8 +14,8 @@ import (
 	"github.com/nexcached/nexcached/internal/view"
 )
 
-// A record is an entry as Valkey returns it. A long value is left out, until it is downloaded.
-type record struct {
+// stored is an entry as Valkey returns it. A long value is left out, until it is downloaded.
+type stored struct {
 	entry.Entry
 	size     int
 	etag     uint64
@@ -25,9 +25,9 @@ type record struct {
 	body *memory.Buffer // holds a downloaded value
 }
 
-func (r *record) whole() bool { return len(r.Value) == r.size }
+func (r *stored) whole() bool { return len(r.Value) == r.size }
 
-func (r *record) release() {
+func (r *stored) release() {
 	if r.body != nil {
 		r.body.Release()
 	}
@@ -35,12 +35,19 @@ func (r *record) release() {
 
 // appendEntry adds an entry to a script's arguments, as entryAt in save.lua reads them.
 func (p *partition) appendEntry(args []string, m *entry.Meta, etag uint64, value []byte) []string {
-	found := "1"
-	if !m.IsValue() {
-		found = "0"
-	}
-	return append(args, m.Key, number(p.serverTime(m.Expires)), number(m.Deadline()-m.Expires), found,
+	return append(args, m.Key, number(p.serverTime(m.Expires)), number(m.Deadline()-m.Expires), kindOf(m),
 		string(m.Tags), strconv.FormatUint(etag, 36), labels(m.Attributes), view.String(value))
+}
+
+// kindOf returns an entry's kind, as find.lua lists them.
+func kindOf(m *entry.Meta) string {
+	switch {
+	case m.IsValue():
+		return "1"
+	case m.NotFound():
+		return "0"
+	}
+	return "2"
 }
 
 // labels joins the attributes other than tags: four lines that every release reads, and
@@ -54,18 +61,18 @@ func labels(a entry.Attributes) string {
 	return string(a.Append([]byte(lines + "\n")))
 }
 
-// decode reads what record in find.lua returns. Nil stays nil.
-func (p *partition) decode(m valkey.ValkeyMessage) *record {
+// decode reads what encode in find.lua returns. Nil stays nil.
+func (p *partition) decode(m valkey.ValkeyMessage) *stored {
 	fields := array(m)
 	if len(fields) == 0 {
 		return nil
 	}
-	r := &record{size: int(integer(fields[6])), revision: integer(fields[7])}
+	r := &stored{size: int(integer(fields[6])), revision: integer(fields[7])}
 	r.Key, r.Expires = text(fields[0]), p.instant(integer(fields[1]))
 	r.Tags, r.Value = entry.Tags(text(fields[3])), view.Bytes(text(fields[8]))
 
 	rest := text(fields[5])
-	r.heap = recordOverhead + len(r.Key) + len(r.Tags) + len(r.Value) + len(rest)
+	r.heap = entryOverhead + len(r.Key) + len(r.Tags) + len(r.Value) + len(rest)
 	line := func() (next string) {
 		next, rest, _ = strings.Cut(rest, "\n")
 		return next
@@ -80,6 +87,10 @@ func (p *partition) decode(m valkey.ValkeyMessage) *record {
 		r.Origin.Status = cmp.Or(r.Origin.Status, http.StatusNotFound)
 	}
 
+	if integer(fields[9]) == 1 {
+		markProvisional(&r.Attributes)
+	}
+
 	var err error
 	if r.etag, err = strconv.ParseUint(text(fields[4]), 36, 64); err != nil { // a counter has none
 		r.etag = r.ETag()
@@ -87,5 +98,5 @@ func (p *partition) decode(m valkey.ValkeyMessage) *record {
 	return r
 }
 
-// recordOverhead is what a key or an entry counts as, beside its text.
-const recordOverhead = 512
+// entryOverhead is what a key or an entry counts as, beside its text.
+const entryOverhead = 512
