@@ -174,8 +174,8 @@ func TestABadFileIsMovedAside(t *testing.T) {
 		{"one bad entry", dumpOf(a, `{"key":"secret","value_base64":"?"}`, b), "damaged", "entries[1]", []string{"a", "b"}},
 		{"an edited compressed entry", strings.Replace(version2, "text/html", "secret/html", 1), "damaged", "entries[1]", []string{"user/1", "blocks", "api/latin1", "plain"}},
 		{"deeply nested", dumpOf(a, `{"key":"secret","value":`+strings.Repeat("[", 1<<20)), "damaged", "nest", []string{"a"}},
-		{"newer", strings.Replace(whole, `"version":1`, `"version":3`, 1), "newer", "version", nil},
-		{"newer and sorted", `{"entries":[` + a + `],"format":"nexcached","version":3}`, "newer", "version", nil},
+		{"newer", strings.Replace(whole, `"version":1`, `"version":4`, 1), "newer", "version", nil},
+		{"newer and sorted", `{"entries":[` + a + `],"format":"nexcached","version":4}`, "newer", "version", nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

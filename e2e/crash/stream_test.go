@@ -50,7 +50,7 @@ func TestAnUploadStopsAtItsFirstFault(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, nil)
 	in.Put("/dump", dumpOf(line("a", "v"), `{"key":"b"}`, line("c", "v"))).WantProblem(http.StatusBadRequest, "entries[1]", "value")
-	in.Put("/dump", `{"format":"nexcached","version":3,"entries":[`+line("d", "v")+`]}`).WantProblem(http.StatusBadRequest, "version")
+	in.Put("/dump", `{"format":"nexcached","version":4,"entries":[`+line("d", "v")+`]}`).WantProblem(http.StatusBadRequest, "version")
 	wantKeys(t, cached(t, in), "a")
 }
 

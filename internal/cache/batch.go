@@ -64,9 +64,13 @@ func (b *batch) addMeta(rec lru.Record) {
 // spend counts work, and flushes the batch when it or the slice is full.
 func (b *batch) spend(cost int) {
 	b.spent += cost
-	if b.spent >= sliceCost || len(b.items) >= batchItems || b.bytes >= batchBytes {
+	if b.full() {
 		b.flush()
 	}
+}
+
+func (b *batch) full() bool {
+	return b.spent >= sliceCost || len(b.items) >= batchItems || b.bytes >= batchBytes
 }
 
 func (b *batch) flush() {

@@ -21,8 +21,6 @@ const (
 	isNotFound
 	// isRewriting is set while the compressor works on a copy of the value.
 	isRewriting
-	// isHot marks a value that was compressed, and is plain because it is read often.
-	isHot
 )
 
 // longestHashed is the longest value whose ETag is worked out at each read, to save its room.

@@ -2,12 +2,16 @@ package cache
 
 import (
 	"bytes"
+	"crypto/sha512"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/nexcached/nexcached/internal/compress"
+	"github.com/nexcached/nexcached/internal/compressor"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/memory"
 )
@@ -88,6 +92,7 @@ func TestAFullCacheCompressesBeforeItEvicts(t *testing.T) {
 				}
 			}
 		}
+		restart(t, c)
 		_, _ = c.Purge(ctx, entry.Selector{})
 		synctest.Wait()
 		wantEmpty(t, c)
@@ -97,24 +102,131 @@ func TestAFullCacheCompressesBeforeItEvicts(t *testing.T) {
 	})
 }
 
-// A few hot entries of each old kind must not keep all those dictionaries.
-func TestTheLeastUsedDictionaryIsRetired(t *testing.T) {
-	c := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Compression: true})
-	const kinds, each = 9, 12_000
-	for kind := range kinds {
-		putDocuments(t, c, kind, func(n int) bool {
-			for old := 0; old < kind && n%3000 == 0; old++ {
-				if !has(c, documentKey(old, each/2)) {
-					t.Fatalf("the hot entry of kind %d has gone", old)
+// A few hot entries of each old kind keep its dictionary.
+func TestEachNewKindOfDataRegainsTheRatio(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Compression: true})
+		const kinds, fitting, each = 8, 6, 24_000 // so small a cache has room for few dictionaries
+		for kind := range kinds {
+			putDocuments(t, c, kind, func(n int) bool {
+				for old := 0; old < kind && n%3000 == 0; old++ {
+					if !has(c, documentKey(old, each-5000)) {
+						t.Fatalf("the hot entry of kind %d has gone", old)
+					}
+				}
+				return n == each
+			})
+			synctest.Wait()
+			if kind < fitting && ratio(c) < 2 {
+				t.Errorf("with kind %d the ratio is %.1f", kind, ratio(c))
+			}
+		}
+		held := 0
+		for _, d := range c.Dictionaries() {
+			held += d.Memory()
+		}
+		if held > 4*compress.DictionaryMemory {
+			t.Errorf("the dictionaries take %d bytes", held)
+		}
+		wantDocumentsRight(t, restart(t, c))
+	})
+}
+
+func TestChangingDataSurvivesRestarts(t *testing.T) {
+	kinds := []func(kind, id int) []byte{
+		document, document, document, document, document,
+		func(kind, id int) []byte { return bytes.Repeat(document(kind, id), 1+id%5) },
+		func(_, id int) []byte { return longValue(id % 4000) },
+		func(kind, id int) []byte {
+			return fmt.Appendf(nil, "%x", sha512.Sum512(fmt.Append(nil, kind, id)))
+		},
+	}
+	for seed := range uint64(2) {
+		synctest.Test(t, func(t *testing.T) {
+			c, random := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Compression: true}), rand.New(rand.NewPCG(seed, 0))
+			hot, id := map[string][]byte{}, 0
+			for range 10 {
+				kind := random.IntN(len(kinds))
+				for left := random.IntN(6 * mib); left > 0; id++ {
+					e := sample(documentKey(kind, id), 0, "")
+					e.Value = kinds[kind](kind, id)
+					put(t, c, e)
+					if random.IntN(mib) < min(len(e.Value), 20_000) {
+						hot[e.Key] = e.Value
+					}
+					if left/(mib/2) != (left-len(e.Value))/(mib/2) {
+						wantHeld(t, c, hot)
+					}
+					left -= len(e.Value)
+				}
+				time.Sleep(time.Duration(random.IntN(40)) * time.Second)
+				if restarted := restart(t, c); random.IntN(2) == 0 {
+					c = restarted
 				}
 			}
-			return n == each
 		})
 	}
-	if n := len(c.Dictionaries()); n > 5 || ratio(c) < 1.5 {
-		t.Errorf("%d dictionaries are held, at a ratio of %.1f", n, ratio(c))
+}
+
+// wantHeld reads each value often enough to make it hot.
+func wantHeld(t *testing.T, c *Cache, values map[string][]byte) {
+	for key, value := range values {
+		for range compressor.HotReads {
+			it, err := c.Get(ctx, key, Read{})
+			if err != nil || !bytes.Equal(valueOf(it), value) {
+				t.Fatalf("the hot value %s is lost or wrong: %v", key, err)
+			}
+			_ = it.Close()
+		}
 	}
-	wantDocumentsRight(t, c)
+}
+
+// DumpAndRestore stops from cleanly, and starts to from its dump file. The external tests
+// set it, since only they may import persist.
+var DumpAndRestore func(t *testing.T, from, to *Cache)
+
+// restart returns a cache that is restored from c's dump, and holds the same entries in the same order.
+func restart(t *testing.T, c *Cache) *Cache {
+	t.Helper()
+	restored := newCache(t, c.opts)
+	DumpAndRestore(t, c, restored)
+	got, want := showAll(t, restored), showAll(t, c)
+	if len(got) != len(want) {
+		t.Fatalf("%d of %d entries came back", len(got), len(want))
+	}
+	for i := range want {
+		if got[i] != want[i] {
+			t.Fatalf("entry %d came back as %.200v, want %.200v", i, got[i], want[i])
+		}
+	}
+	for _, each := range []*Cache{c, restored} {
+		each.mu.Lock()
+		each.frozen = false
+		each.mu.Unlock()
+	}
+	return restored
+}
+
+type shownEntry struct {
+	entry.Meta
+	etag uint64
+}
+
+// showAll also checks each value against its ETag, and that none is held in more than its size.
+func showAll(t *testing.T, c *Cache) (shown []shownEntry) {
+	_ = c.Walk(ctx, func(it *Item) error {
+		stored := 0
+		for part := range it.StoredParts {
+			stored += len(part)
+		}
+		if stored > it.Size || it.ETag() != it.ETagOf(valueOf(it)) {
+			t.Errorf("%s is wrong, or its %d bytes are held in %d", it.Key, it.Size, stored)
+			return entry.ErrAbsent
+		}
+		shown = append(shown, shownEntry{*it.Clone(), it.ETag()})
+		return nil
+	})
+	return shown
 }
 
 func TestRandomAndEncodedValuesStayAsTheyAre(t *testing.T) {
@@ -131,6 +243,7 @@ func TestRandomAndEncodedValuesStayAsTheyAre(t *testing.T) {
 	if s := c.Stats(); s.Compressed > 0 || s.Evictions == 0 {
 		t.Errorf("%+v", s.Counts)
 	}
+	restart(t, c)
 }
 
 func TestLoansEvictTheOldestAndComeBack(t *testing.T) {

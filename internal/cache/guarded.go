@@ -59,7 +59,7 @@ func (c *Cache) Renew(g *Guard, m *entry.Meta, etag uint64) error {
 			return entry.ErrAbsent
 		}
 		_, h, tail := c.peek(c.lru.Record(r))
-		h.flags &^= isHot                   // the new record joins the backlog
+		h.etag = etag
 		c.dictionaries.retain(h.dictionary) // or it would go with the old record, if that is its last
 		defer c.releaseDictionary(h.dictionary)
 		if err := c.store(&write{meta: m, hash: hash, header: h, keepChain: true, value: tail}, r); err != nil {

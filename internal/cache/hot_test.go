@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/nexcached/nexcached/internal/compressor"
 )
 
 // longValue is some blocks and a part of a page, and compresses to about a fifth.
@@ -47,21 +49,22 @@ func TestAHotLongValueIsPlainForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, id := fullOfLongValues(t)
 		for range 3 {
-			if !readLong(t, c, id, hotReads-1) {
+			if !readLong(t, c, id, compressor.HotReads-1) {
 				t.Fatal("a value that is seldom read was expanded")
 			}
 			time.Sleep(time.Second)
 		}
-		readLong(t, c, id, hotReads)
+		readLong(t, c, id, compressor.HotReads)
 		if readLong(t, c, id, 1) {
 			t.Fatal("a hot value is still compressed")
 		}
-		time.Sleep(hotTime)
-		c.sweep(ctx)
+		restart(t, c)
+		time.Sleep(compressor.HotTime)
 		synctest.Wait()
 		if !readLong(t, c, id, 1) {
 			t.Error("a value that is no longer hot is still plain")
 		}
+		restart(t, c)
 	})
 }
 
@@ -70,37 +73,37 @@ func TestHotValuesTakeAnEighthOfTheRoomAtMost(t *testing.T) {
 		c, newest := fullOfLongValues(t)
 		before := c.Stats().Entries
 		for id := newest - 100; id < newest; id++ {
-			readLong(t, c, id, hotReads)
+			readLong(t, c, id, compressor.HotReads)
 		}
 		if after := c.Stats().Entries; after < before*6/7 || after > before*19/20 {
 			t.Errorf("%d of %d entries are left, want about seven eighths", after, before)
 		}
-		time.Sleep(hotTime)
-		for range 2 { // the first time, it finds the room taken
-			readLong(t, c, newest, hotReads)
-			time.Sleep(time.Second)
-		}
+		restart(t, c)
+		time.Sleep(compressor.HotTime)
+		synctest.Wait()
+		readLong(t, c, newest, compressor.HotReads)
 		if readLong(t, c, newest, 1) {
 			t.Error("values that are no longer hot have kept another from being expanded")
 		}
+		restart(t, c)
 	})
 }
 
 func TestAWriteWinsOverAnExpansion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, id := fullOfLongValues(t)
-		key, p := fmt.Sprint(id), &compressor{cache: c}
-		c.mu.Lock()
-		p.rewrite(c.lru.Record(c.lru.FindHash(c.lru.Hash(key))), func(it *Item) error {
+		key, store := fmt.Sprint(id), &compressorStore{pacer: pacer{cache: c}}
+		store.Visit(c.lru.Hash(key), func(v compressor.Value) {
 			put(t, c, sample(key, 3, ""))
-			return p.expand(it)
+			_ = v.Append(longValue(id))
+			v.CommitPlain()
 		})
-		c.mu.Unlock()
 		it, err := c.Get(ctx, key, Read{})
 		if err != nil || it.Size != 3 {
 			t.Fatalf("the write is lost: %v", err)
 		}
 		_ = it.Close()
+		restart(t, c)
 		c.DeleteFunc(func(string) bool { return true })
 		wantEmpty(t, c)
 	})
@@ -123,5 +126,6 @@ func TestCompressingDuringARestoreEvictsNothing(t *testing.T) {
 		if s := c.Stats(); s.Entries != restored || s.Bytes < s.MaxBytes*99/100 {
 			t.Errorf("%d of %d entries are left, in %d of %d bytes", s.Entries, restored, s.Bytes, s.MaxBytes)
 		}
+		restart(t, c)
 	})
 }

@@ -139,6 +139,7 @@ func FuzzModel(f *testing.F) {
 			if !slices.Equal(got, want) {
 				t.Fatalf("entries:\n got %q\nwant %q", got, want)
 			}
+			restart(t, c)
 			_, _ = c.Purge(ctx, entry.Selector{})
 			synctest.Wait()
 			wantEmpty(t, c)

@@ -127,7 +127,6 @@ func (c *Cache) Run(ctx context.Context, interval time.Duration) {
 func (c *Cache) sweep(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.compression.work.Signal() // a hot value's time may be over
 	now := clock.Now()
 	c.scan(func(r lru.Ref, rec lru.Record) bool {
 		if c.dead(rec, now) {

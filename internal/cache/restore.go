@@ -8,7 +8,6 @@ import (
 	"github.com/nexcached/nexcached/internal/compress"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // Prefetch makes it faster to look these keys up next, and changes nothing.
@@ -20,13 +19,26 @@ func (c *Cache) Prefetch(keys []string) {
 
 // Restore adds an entry of the last checkpoint as the least recent. It replaces no
 // value (entry.ErrExists) and evicts none (entry.ErrFull). With a form, e's value is
-// compressed, with no dictionary or one that is in use.
+// compressed, with no dictionary or one that is held.
 func (c *Cache) Restore(e *entry.Entry, form *compress.Form) error {
+	err := c.restore(e, form)
+	if !errors.Is(err, entry.ErrFull) || !c.opts.Compression {
+		return err
+	}
+	c.mu.Lock()
+	for c.compression.visiting || c.needsCompression(c.compression.startBelow+len(e.Value), 0) {
+		c.awaitProgress(len(e.Value))
+	}
+	c.mu.Unlock()
+	return c.restore(e, form) // now that the compressor has made all the room that it can
+}
+
+func (c *Cache) restore(e *entry.Entry, form *compress.Form) error {
 	w := c.newWrite(e, 0, asRestored)
 	if form == nil && w.header.flags&hasETag != 0 {
 		w.header.etag = e.ETag()
 	}
-	err := c.write(context.Background(), &w, func(old lru.Ref, now clock.Instant) error {
+	return c.write(context.Background(), &w, func(old lru.Ref, now clock.Instant) error {
 		if c.present(old, now) {
 			return entry.ErrExists
 		}
@@ -34,13 +46,10 @@ func (c *Cache) Restore(e *entry.Entry, form *compress.Form) error {
 			return nil
 		}
 		var known bool
-		if w.header, known = c.compressedHeader(*form); !known {
-			return compress.ErrDamaged
+		w.header, known = c.compressedHeader(*form)
+		if !known {
+			return entry.ErrFull // there was no room for its dictionary
 		}
 		return nil
 	})
-	if errors.Is(err, memory.ErrBusy) { // the compressor has made no room in time
-		return entry.ErrFull
-	}
-	return err
 }

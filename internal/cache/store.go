@@ -63,6 +63,7 @@ func (c *Cache) store(w *write, old lru.Ref) error {
 	}
 
 	if old != 0 {
+		d.Bits |= c.inheritCheckpoints(w, c.lru.Record(old))
 		if w.place == asNewest { // a walk that has yet to see the key still does
 			d.Bits |= c.lru.Bits(c.lru.Record(old)) & walkBits
 		}
@@ -112,9 +113,6 @@ func (c *Cache) admit(w *write, d *lru.Draft, cost int, old lru.Ref) error {
 			return memory.ErrBusy
 		}
 		return nil
-	}
-	if cost > usage.Free() && w.place == asRestored && c.compression.running {
-		return memory.ErrBusy
 	}
 	if cost <= usage.Free() && (old != 0 || c.lru.Len() < c.maxEntries) {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/nexcached/nexcached/internal/clock"
+	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
 	"github.com/nexcached/nexcached/internal/memory"
 )
@@ -95,24 +96,50 @@ func (c *Cache) reportGone(rec lru.Record) {
 	}
 }
 
+// inheritCheckpoints moves old's place in the checkpoints to w, and returns those bits, if w is
+// the origin confirming old. The copies are then still true, and after a crash they can
+// stand in for an origin that is down.
+func (c *Cache) inheritCheckpoints(w *write, old lru.Record) byte {
+	bits := c.lru.Bits(old)
+	held := bits & (evenCheckpointBit | oddCheckpointBit)
+	if held == 0 || w.place != asNewest || w.meta.Origin == (entry.Origin{}) || w.header.etag != c.etag(old) {
+		return 0
+	}
+	was, _, _ := c.peek(old)
+	if w.meta.Tags != was.Tags || w.meta.Origin.Status != was.Origin.Status || !outlives(w.meta, &was) {
+		return 0
+	}
+	c.lru.SetBits(old, bits&^held)
+	return held
+}
+
+// outlives reports whether m may be served, fresh or stale, whenever old may.
+func outlives(m, old *entry.Meta) bool {
+	return m.Expires >= old.Expires &&
+		m.Expires.Add(m.StaleWhileRevalidate) >= old.Expires.Add(old.StaleWhileRevalidate) &&
+		m.Expires.Add(m.StaleIfError) >= old.Expires.Add(old.StaleIfError)
+}
+
 // walk is called with the lock held, and releases it to yield. It sets savedBit on the
 // records that it yields, and on no others. After an error it still goes to the end,
 // since the next walk needs every bit cleared.
 func (c *Cache) walk(bit, savedBit byte, yield func(*Item) error) error {
 	w, b := c.lru.StartWalk(bit), c.newBatch(yield)
 	b.writesFile = bit == checkpointWalkBit
-	for ; !w.Done(); b.spend(recordCost) {
-		r := w.Step()
-		if r == 0 {
-			continue
+	for !w.Done() {
+		if r := w.Step(); r != 0 {
+			rec := c.lru.Record(r)
+			bits := c.lru.Bits(rec) &^ savedBit
+			if b.err == nil && rec.Flags()&isNotFound == 0 && !c.dead(rec, b.now) {
+				bits |= savedBit
+				b.add(rec)
+			}
+			c.lru.SetBits(rec, bits)
 		}
-		rec := c.lru.Record(r)
-		bits := c.lru.Bits(rec) &^ savedBit
-		if b.err == nil && rec.Flags()&isNotFound == 0 && !c.dead(rec, b.now) {
-			bits |= savedBit
-			b.add(rec)
+		b.spent += recordCost
+		if b.full() {
+			b.flush() // releases the lock
 		}
-		c.lru.SetBits(rec, bits)
 	}
 	w.End()
 	return b.finish()

@@ -13,8 +13,12 @@ type Dictionary struct {
 	dict    *s2.Dict
 }
 
-// DictionaryMemory is the most that a Dictionary holds, with the encoder's table.
-const DictionaryMemory = s2.MaxDictSize + 48<<10
+const (
+	// tableMemory is what a Dictionary holds beside its content: the encoder's table, and rounding.
+	tableMemory = 48 << 10
+	// DictionaryMemory is the most that a Dictionary holds.
+	DictionaryMemory = s2.MaxDictSize + tableMemory
+)
 
 // NewDictionary copies content.
 func NewDictionary(content []byte) (*Dictionary, error) {
@@ -29,6 +33,9 @@ func NewDictionary(content []byte) (*Dictionary, error) {
 
 // Bytes returns the content, which must not be changed.
 func (d *Dictionary) Bytes() []byte { return d.content }
+
+// Memory is what the dictionary holds on the heap.
+func (d *Dictionary) Memory() int { return len(d.content) + tableMemory }
 
 // Limits on the Samples of one training.
 const (

@@ -3,6 +3,7 @@ package entry
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"strings"
 )
 
@@ -23,6 +24,18 @@ func AppendVariant(dst []byte, key string, digest [sha256.Size]byte) []byte {
 
 // IsVariant reports whether name is that of a variant.
 func IsVariant(name string) bool { return strings.IndexByte(name, variantMark) >= 0 }
+
+// CheckName is CheckKey for what may also be the name of a variant.
+func CheckName(name string) error {
+	key, digest, isVariant := strings.Cut(name, string(variantMark))
+	if isVariant {
+		decoded, err := base64.RawURLEncoding.DecodeString(digest)
+		if err != nil || len(decoded) != sha256.Size || len(digest) != MaxName-MaxKey-1 {
+			return errors.New("a key must have no control character, but before a variant's digest")
+		}
+	}
+	return CheckKey(key)
+}
 
 // KeyOf returns the key that a variant belongs to. A key is its own.
 func KeyOf(name string) string {

@@ -72,7 +72,7 @@ func Entries(space []entry.Entry, body []byte, ttl time.Duration) (entries []ent
 		if err := p.entry(&fields, false); err != nil {
 			return p.Locate(err, 0)
 		}
-		decoder.decode(&fields, e)
+		decoder.decode(&fields, e, entry.CheckKey)
 		if fields.has(leaseField) {
 			leases = append(leases, make([]string, index-len(leases))...)
 			leases = append(leases, decoder.lease())
@@ -106,13 +106,13 @@ func decodeBatch[T string | entry.Entry](space []T, body []byte, member string, 
 		}
 		return fmt.Errorf(`%w; the body must be {"%s":[…]}`, p.Locate(err, 0), member)
 	}
-	if err := p.expect('{', "an object"); err != nil || p.decoder.PeekKind() == '}' {
+	if err := p.Expect('{', "an object"); err != nil || p.decoder.PeekKind() == '}' {
 		return nil, misshapen(err)
 	}
 	if name, err := p.Name(); err != nil || name != member {
 		return nil, misshapen(err)
 	}
-	if err := p.expect('[', "an array"); err != nil {
+	if err := p.Expect('[', "an array"); err != nil {
 		return nil, misshapen(err)
 	}
 	list := space[:0]
@@ -129,7 +129,7 @@ func decodeBatch[T string | entry.Entry](space []T, body []byte, member string, 
 		}
 	}
 	_, _ = p.decoder.ReadToken() // the bracket that was peeked
-	if err := p.expect('}', "the end of the object"); err != nil {
+	if err := p.Expect('}', "the end of the object"); err != nil {
 		return nil, misshapen(err)
 	}
 	if _, err := p.decoder.ReadToken(); !errors.Is(err, io.EOF) {

@@ -40,22 +40,18 @@ func (ds *Dictionaries) Add(d *compress.Dictionary) {
 	ds.list, ds.hashes = append(ds.list, d), append(ds.hashes, xxh3.Hash(d.Bytes()))
 }
 
-// Decode appends the dictionary in a JSON value. One that is damaged keeps its
-// place, and the entries that name it fail with ErrDamaged.
-func (ds *Dictionaries) Decode(raw []byte) {
+// Decode appends the dictionary in a JSON value, and returns it. One that is damaged beyond
+// use is nil. It keeps its place, and the entries that name it fail with ErrDamaged.
+func (ds *Dictionaries) Decode(raw []byte) *compress.Dictionary {
 	if raw[0] == '"' {
 		content, _ := decodeBase64(unquote(raw)) // what is left of it won't match the checksums
 		if d, err := compress.NewDictionary(content); err == nil {
 			ds.Add(d)
-			return
+			return d
 		}
 	}
 	ds.list, ds.hashes = append(ds.list, nil), append(ds.hashes, 0)
-}
-
-// Usable returns those that are not damaged beyond use.
-func (ds *Dictionaries) Usable() []*compress.Dictionary {
-	return slices.DeleteFunc(slices.Clone(ds.list), func(d *compress.Dictionary) bool { return d == nil })
+	return nil
 }
 
 // checksum covers the key, and all that decides the plain bytes and their ETag, so a

@@ -39,7 +39,7 @@ type Decoder struct {
 // Size, and e.Value holds the compressed bytes. After an error e still has its key.
 func (d *Decoder) DumpEntry(f *Fields, e *entry.Entry) (form compress.Form, err error) {
 	f.compactValue()
-	d.decode(f, e)
+	d.decode(f, e, entry.CheckName)
 	d.origin(e)
 	if d.err != nil || !f.has(compressedField) {
 		return form, d.err
@@ -58,14 +58,14 @@ func (f *Fields) compactValue() {
 }
 
 // decode decodes the fields that batches and dumps share.
-func (d *Decoder) decode(f *Fields, e *entry.Entry) {
+func (d *Decoder) decode(f *Fields, e *entry.Entry, checkKey func(string) error) {
 	d.fields, d.err = f, nil
 	*e = entry.Entry{}
 	e.Key = d.text(keyField)
 	if f.repeated {
 		d.fail(errors.New("a field is given twice"))
 	}
-	d.fail(entry.CheckKey(e.Key))
+	d.fail(checkKey(e.Key))
 
 	contentType := d.text(contentTypeField)
 	isJSON := f.has(valueField) && (f.nexCache || !f.isString(valueField))
@@ -137,7 +137,7 @@ func (d *Decoder) tags() entry.Tags {
 	p := parsers.Get().(*Parser)
 	defer parsers.Put(p)
 	p.Reset(raw)
-	isArray := p.expect('[', "an array") == nil
+	isArray := p.Expect('[', "an array") == nil
 	tags, err := entry.NewTags(func(yield func(string) bool) {
 		for isArray && p.decoder.PeekKind() == '"' {
 			tag, _ := p.decoder.ReadValue() // it has been parsed already

@@ -69,7 +69,7 @@ type Fields struct {
 	text  []byte
 	spans [fieldCount]struct{ start, end uint32 }
 
-	// ValueAt is the offset at which the value's name ends, or zero before it is read.
+	// ValueAt is how far the parser had gone when the value's name ended, or zero before that.
 	ValueAt  int
 	nexCache bool // the entry is GSF-nexCache's, whose strings are JSON too
 	repeated bool
@@ -80,7 +80,8 @@ func (p *Parser) DumpEntry(f *Fields) error { return p.entry(f, true) }
 
 func (p *Parser) entry(f *Fields, inDump bool) error {
 	*f = Fields{text: p.text}
-	if err := p.expect('{', "an entry, which is an object"); err != nil {
+	start := p.Offset()
+	if err := p.Expect('{', "an entry, which is an object"); err != nil {
 		return err
 	}
 	for p.decoder.PeekKind() != '}' {
@@ -93,7 +94,7 @@ func (p *Parser) entry(f *Fields, inDump bool) error {
 			return fmt.Errorf("an entry has no field %.40q", name)
 		}
 		if found >= valueField && found <= compressedField {
-			f.ValueAt, f.nexCache = p.Offset(), f.nexCache || name == "Value"
+			f.ValueAt, f.nexCache = p.Offset()-start, f.nexCache || name == "Value"
 		}
 		raw, err := p.Value()
 		if err != nil {

@@ -103,11 +103,28 @@ func (p *Parser) Name() (string, error) {
 	return view.String(unquote(bytes.Clone(raw))), nil
 }
 
-// expect reads a token of the given kind.
-func (p *Parser) expect(kind jsontext.Kind, what string) error {
+// Token reads one token, and returns its kind.
+func (p *Parser) Token() (jsontext.Kind, error) {
 	token, err := p.decoder.ReadToken()
-	if err == nil && token.Kind() != kind {
+	return token.Kind(), err
+}
+
+// Expect reads a token of the given kind.
+func (p *Parser) Expect(kind jsontext.Kind, what string) error {
+	got, err := p.Token()
+	if err == nil && got != kind {
 		return fmt.Errorf("expected %s", what)
 	}
 	return err
+}
+
+// End reads the end of an object or an array if that comes next, and reports whether it did.
+func (p *Parser) End() (bool, error) {
+	switch p.decoder.PeekKind() {
+	case '}', ']', jsontext.KindInvalid: // reading that tells what is wrong
+		_, err := p.Token()
+		return err == nil, err
+	default:
+		return false, nil
+	}
 }

@@ -33,9 +33,8 @@ func compressedCache(tb testing.TB) *cache.Cache {
 	c := newCache(tb, 8<<20, true)
 	dictionary, err := compress.NewDictionary([]byte(commonText))
 	must(tb, err)
-	done, err := c.UseDictionaries([]*compress.Dictionary{dictionary})
-	must(tb, err)
-	defer done()
+	release, _ := c.HoldDictionary(dictionary)
+	defer release()
 	for i, value := range []string{commonText + "1}", strings.Repeat("0", 1<<20), commonText + "2}", strings.Repeat(commonText, 1000)} {
 		e := newEntry(fmt.Sprint(i), []byte(value))
 		form := compress.Form{Size: len(value), ETag: e.ETag()}
@@ -51,7 +50,7 @@ func compressedCache(tb testing.TB) *cache.Cache {
 
 func dumpOf(tb testing.TB, c *cache.Cache) []byte {
 	var dump bytes.Buffer
-	_, err := document{compressed: true, dictionaries: c.Dictionaries()}.write(&dump, walkOf(c))
+	_, err := document{version: compressedVersion, dictionaries: c.Dictionaries()}.write(&dump, walkOf(c))
 	must(tb, err)
 	return dump.Bytes()
 }
@@ -59,8 +58,8 @@ func dumpOf(tb testing.TB, c *cache.Cache) []byte {
 // eachWayIn reads a dump into an empty cache in each way that there is.
 func eachWayIn(t *testing.T, dump []byte, reader Reader, check func(way string, c *cache.Cache)) {
 	for way, compression := range map[string]bool{"a restore": true, "a restore with compression off": false} {
-		fill := filler{Reader: reader, cache: newCache(t, 8<<20, compression), leftOut: func(string) {}}
-		_, _ = fill.read(t.Context(), bytes.NewReader(dump)) // the entries tell
+		fill := filler{cache: newCache(t, 8<<20, compression), leftOut: func(string) {}}
+		_, _ = fill.read(t.Context(), reader, bytes.NewReader(dump)) // the entries tell
 		check(way, fill.cache)
 	}
 	c := newCache(t, 8<<20, true)
@@ -90,7 +89,7 @@ func TestCompressedValuesAreSavedAsTheyAreHeld(t *testing.T) {
 func TestAValueWhoseDictionaryCameLaterIsSavedPlain(t *testing.T) {
 	c := compressedCache(t)
 	var dump bytes.Buffer
-	_, err := document{compressed: true}.write(&dump, walkOf(c))
+	_, err := document{version: compressedVersion}.write(&dump, walkOf(c))
 	must(t, err)
 	if got, _, err := importAll(newReader(1<<20), &dump); err != nil || !slices.Equal(got, contents(t, c)) {
 		t.Errorf("got %q, %v", got, err)

@@ -176,7 +176,7 @@ func (f *File) save(ctx context.Context) (entries int, err error) {
 	defer func() { _ = draft.Close() }() // it has been synced, or is of no use
 
 	stats := f.cache.Stats()
-	doc := document{id: rand.Text(), compressed: stats.Compressed > 0, dictionaries: f.cache.Dictionaries()}
+	doc := document{id: rand.Text(), version: versionFor(stats), dictionaries: f.cache.Dictionaries()}
 	next, err := createMarks(f.path+nextMarksSuffix, MarksMemory(min(4*stats.Entries, stats.MaxEntries)))
 	if err == nil {
 		err = f.cache.Checkpoint(next.add, func(walk func(func(*cache.Item) error) error) (err error) {

@@ -123,7 +123,11 @@ func (m *marks) add(key string) {
 	m.setWord(at, m.word(at)|mask)
 }
 
+// has reports whether there are marks, and key is among them.
 func (m *marks) has(key string) bool {
+	if m == nil {
+		return false
+	}
 	at, mask := m.place(key)
 	return m.word(at)&mask == mask
 }

@@ -33,7 +33,7 @@ func FuzzRoundTrip(f *testing.F) {
 		c, e := newCache(t, 8<<20, false), newEntry(key, bytes.Repeat(unit, int(times)))
 		e.Attributes = entry.Attributes{
 			ContentType: `a/b; c="d"`, Encoding: "br", Tags: `x,y"z`, StaleWhileRevalidate: 1500 * time.Millisecond, StaleIfError: 48 * time.Hour,
-			Origin: entry.Origin{Status: 203, Headers: headers, ETag: `W/"é"`, LastModified: "then", Lifetime: time.Minute, Date: 1_800_000_000},
+			Origin: entry.Origin{Status: 203, Headers: headers, ETag: `W/"é"`, LastModified: "then", Lifetime: time.Minute, Date: 1_800_000_000, Dated: 1_800_000_007},
 		}
 		put(t, c, e)
 		var dump bytes.Buffer
@@ -60,7 +60,7 @@ var dumps = []string{
 	`{"version":2,"dictionaries":["AAAA",1],"entries":[{"key":"a","value":"","origin_status":204,"origin_headers":"A:b\n","origin_date":1}]}`,
 	`[{"Key":"a","Value":"text","ExpiresAt":"2999-01-01T00:00:00+01:00"}]`,
 	`null`, `{"version":10,"entries":[]}`, `{"entries":[]} 1`, `{"entries":[{"key":"a","value":1},]}`, `{"entries":[],}`, `{"entries" []}`,
-	`[,]`, `[1]`, `{}`, ``,
+	`{"a":"x"5,"entries":[]}`, `{"":0,"entries":[{"key":"a","value":1}{"key":"b","value":1}]}`, `{"entries":{}}`, `[,]`, `[1]`, `{}`, ``,
 }
 
 // FuzzDump checks that the reader accepts only JSON, and that it gives the same
@@ -80,7 +80,7 @@ func FuzzDump(f *testing.F) {
 		if wantErr == nil && !json.Valid([]byte(dump)) {
 			t.Fatal("invalid JSON was accepted")
 		}
-		padding := strings.Repeat(" ", windowSize-int(edge)%(len(dump)+1))
+		padding := strings.Repeat(" ", windowSize-contextSize-int(edge)%(len(dump)+1))
 		got, _, err := importAll(reader, strings.NewReader(padding+dump))
 		if !slices.Equal(got, want) || (err == nil) != (wantErr == nil) || reader.Memory.Held() != 0 {
 			t.Fatalf("got %q, %v; want %q, %v", got, err, want, wantErr)
@@ -107,9 +107,9 @@ func TestLongAndShortEntriesInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestReaderMemoryCoversTheRecords(t *testing.T) {
-	if size := unsafe.Sizeof(record{}); size > recordMemory {
-		t.Errorf("a record takes %d bytes", size)
+func TestReaderMemoryCoversTheEntries(t *testing.T) {
+	if size := unsafe.Sizeof(dumpEntry{}); size > entryMemory {
+		t.Errorf("an entry takes %d bytes", size)
 	}
 }
 

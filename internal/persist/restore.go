@@ -51,11 +51,11 @@ func (f *File) restore(ctx context.Context, r Reader, file *os.File, old *marks)
 	}
 	f.cache.Resume(f.marks.add)
 
-	fill := filler{Reader: r, cache: f.cache, leftOut: f.marks.add}
+	fill := filler{cache: f.cache, leftOut: f.marks.add}
 	if crashed {
 		fill.outdated = old
 	}
-	id, err := fill.read(ctx, file)
+	id, err := fill.read(ctx, r, file)
 	damaged := isInvalid(err) || errors.Is(err, ErrEntryTooLong)
 	switch {
 	case errors.Is(err, ErrNewer):
@@ -78,7 +78,7 @@ func (f *File) restore(ctx context.Context, r Reader, file *os.File, old *marks)
 	f.log.Info().Int("entries", stats.Entries).Int("skipped", fill.seen-stats.Entries).Bool("after_crash", crashed).
 		Dur("took_ms", time.Since(began)).Str("dump", f.path).Msg("restored the dump")
 	if damaged {
-		return f.moveAside(".damaged-", err)
+		return f.replaceDamaged(err, stats.Entries)
 	}
 
 	if err := f.marks.bind(info, id, f.boot); err != nil {
@@ -102,6 +102,15 @@ func (f *File) deleteOutdated() error {
 		return err
 	}
 	return f.forget()
+}
+
+// replaceDamaged saves the entries that a damaged dump gave, so that a crash doesn't lose those too.
+func (f *File) replaceDamaged(cause error, entries int) error {
+	if err := f.moveAside(".damaged-", cause); err != nil || entries == 0 {
+		return err
+	}
+	_, _ = f.saveAndReport(context.Background()) // a failure is logged, and tried again at the next interval
+	return nil
 }
 
 func (f *File) moveAside(reason string, cause error) error {

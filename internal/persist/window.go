@@ -5,52 +5,81 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/nexcached/nexcached/internal/memory"
 )
 
-// windowSize holds a dictionary, and all but unusually long entries.
-const windowSize = 96 << 10
+const (
+	// windowSize holds a dictionary, and all but unusually long entries.
+	windowSize = 96 << 10
+	// contextSize is the length of the longest context.
+	contextSize = 7
+)
 
 // ErrEntryTooLong says that an entry's JSON is more than a reader can hold or pass over.
 var ErrEntryTooLong = errors.New("an entry is too long for NEXCACHED_MAX_VALUE, or for the memory that is free")
 
-// A window holds the part of a stream that is being parsed. It is a fixed buffer,
-// or for a long entry a buffer from the budget. The JSON library's own buffering
-// would hold a long value several times over, on the heap and with no limit.
+// A window holds the part of a stream that is being parsed, so that the JSON library can
+// read it in place. The library's own buffer would hold a long value several times over,
+// on the heap and with no limit.
+//
+// The text starts with a context: a few bytes of JSON that stand for all that came
+// before, such as {"":["" for "in a member's array, after an element". A parser that
+// reads those is in the right state for the rest.
 type window struct {
 	source io.Reader
 	ended  error // why source has no more: io.EOF, or its failure
 
-	text   []byte // read, and not yet parsed
-	offset int64  // of text in the stream
+	text   []byte
+	offset int64 // of text in the stream
+
+	// Text lies in one of two buffers in turn, so that the other's entries can be stored meanwhile.
+	current, previous []byte
 
 	borrower
 	limit int            // on long
-	long  *memory.Buffer // nil while text lies in a fixed buffer
+	long  *memory.Buffer // holds text instead, while that is longer than windowSize
 }
 
-func (w *window) advance(n int) {
-	w.text = w.text[n:]
-	w.offset += int64(n)
+func newWindow(source io.Reader, b borrower, limit int) window {
+	return window{source: source, borrower: b, limit: limit, current: make([]byte, windowSize), previous: make([]byte, windowSize)}
 }
 
-// slide moves text to the start of fixed, or of a longer buffer if it needs one, and
-// reads on. Nothing may still point into fixed, nor into the longer buffer.
-func (w *window) slide(fixed []byte) (err error) {
-	if len(w.text) < len(fixed) {
-		w.text = fixed[:copy(fixed, w.text)]
+// slide replaces the text before an offset by a context. Nothing may still point into
+// the previous buffer, nor into the long one.
+func (w *window) slide(from int, context string) {
+	rest, buffer := w.text[from:], w.text
+	fits := contextSize+len(rest) <= windowSize
+	if fits {
+		w.current, w.previous = w.previous, w.current
+		buffer = w.current
+	}
+	w.text = append(buffer[:contextSize], rest...)
+	copy(w.text, strings.Repeat(" ", contextSize-len(context))+context)
+	w.offset += int64(from - contextSize)
+	if fits {
 		w.release()
-		w.read(cap(w.text))
+	}
+}
+
+// fill reads more, into a long buffer if the text has filled the window.
+func (w *window) fill() (err error) {
+	if len(w.text) < windowSize {
+		w.read(windowSize)
 		return nil
 	}
 	if w.long == nil {
-		if w.long, err = w.borrow(w.limit, 2*windowSize); err != nil {
-			return err
-		}
+		w.long, err = w.borrow(w.limit, 2*windowSize)
 	}
-	w.text = append(w.long.B[:0], w.text...)
-	return w.extend()
+	if err == nil {
+		w.text = append(w.long.B[:0], w.text...)
+		err = w.extend()
+	}
+	if errors.Is(err, memory.ErrBusy) {
+		return ErrEntryTooLong
+	}
+	return err
 }
 
 // extend reads more of a long entry: to the end of its first line, where in most dumps
@@ -95,7 +124,7 @@ func (w *window) readOnce(length int) {
 // emptyString drops the inside of the string that follows the name that ends at
 // text[from], reading through up to limit bytes of it.
 func (w *window) emptyString(from int, limit int64) error {
-	rest := bytes.TrimLeft(w.text[from:], ":"+whitespace)
+	rest := bytes.TrimLeft(w.text[from:], ": \t\r\n")
 	if !bytes.HasPrefix(rest, []byte{'"'}) {
 		return ErrEntryTooLong
 	}
@@ -126,11 +155,11 @@ func (w *window) release() {
 	}
 }
 
-// A borrower takes buffers from a budget that evicts nothing. After one refusal it
+// A borrower takes buffers from a class that evicts nothing. After one refusal it
 // waits no more, since a full cache would make it wait for every long entry.
 type borrower struct {
-	ctx    context.Context
-	budget *memory.Class
+	ctx   context.Context
+	class *memory.Class
 }
 
 // withoutWaiting is a context under which a buffer grows at once or not at all.
@@ -141,7 +170,7 @@ var withoutWaiting = func() context.Context {
 }()
 
 func (b *borrower) borrow(limit, size int) (*memory.Buffer, error) {
-	buf := b.budget.Buffer(limit)
+	buf := b.class.Buffer(limit)
 	if err := b.grow(buf, size); err != nil {
 		buf.Release()
 		return nil, err
