@@ -98,7 +98,7 @@ func (in *instance) openStore() (_ store, err error) {
 	}
 	in.fleet, err = fleet.Open(in.cache, fleet.Options{
 		URL: cfg.ValkeyURL, Namespace: cfg.ValkeyNamespace, MaxValue: int(cfg.MaxValue),
-		Memory: in.bodies(4), Log: in.log,
+		Calls: in.bodies(8), Values: in.bodies(4), Log: in.log,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("NEXCACHED_VALKEY_URL: %w", err)

@@ -30,16 +30,6 @@ const (
 	slowestStream = 4 << 20
 )
 
-// limits bound the calls under way, in proportion to the memory that they borrow from.
-type limits struct {
-	streams chan struct{} // holds a token for each one under way
-}
-
-func newLimits(nearBytes int) limits {
-	streams := min(max(nearBytes/16/(2*maxPipelined), 3), maxStreams)
-	return limits{make(chan struct{}, streams)}
-}
-
 var errNoRoom = fmt.Errorf("%w: it is out of memory, and its maxmemory-policy evicts nothing", entry.ErrUnreachable)
 
 // arguments returns what header.lua reads, followed by a copy of args. They may be
@@ -74,14 +64,14 @@ func (s *Store) call(ctx context.Context, p *partition, sc script, replyBytes in
 
 // callAhead is call for a removal, which need not come after the backlog.
 func (s *Store) callAhead(ctx context.Context, p *partition, sc script, replyBytes int, args ...string) (reply valkey.ValkeyMessage, err error) {
-	cost := min(callOverhead+2*length(args)+replyBytes, s.opts.Memory.Size())
+	cost := min(callOverhead+2*length(args)+replyBytes, s.opts.Calls.Size()/3)
 	if p.node.Load() == nil {
 		return reply, entry.ErrUnreachable
 	}
-	if err := s.opts.Memory.Reserve(ctx, cost); err != nil {
+	if err := s.opts.Calls.Reserve(ctx, cost); err != nil {
 		return reply, err
 	}
-	defer s.opts.Memory.Release(cost)
+	defer s.opts.Calls.Release(cost)
 	err = s.attempt(ctx, p, func(client valkey.Client) error {
 		reply, err = sc.Exec(context.Background(), client, p.keys, s.arguments(p, args...)).ToMessage()
 		return err

@@ -51,8 +51,10 @@ const (
 type Options struct {
 	URL, Namespace string
 	MaxValue       int
-	Memory         *memory.Class // for calls, and for long values on their way from Valkey
-	Log            zerolog.Logger
+	// Calls is for connections and round trips. Values is for long values on their way from
+	// Valkey and for pages of listings, whose holders go on to wait for Calls.
+	Calls, Values *memory.Class
+	Log           zerolog.Logger
 }
 
 // Store has the methods of a cache.Cache that serve requests, for the whole fleet. It
@@ -63,7 +65,7 @@ type Store struct {
 	prefix string // of every key in Valkey
 	near   *cache.Cache
 	timing
-	limits
+	streams chan struct{} // holds a token for each one under way
 
 	partitions atomic.Pointer[[]*partition]
 	// author marks this instance's changes in the log, so that it can skip them.
@@ -95,11 +97,13 @@ func open(local *cache.Cache, opts Options, timing timing) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	streams := min(max(opts.Calls.Size()/3/connectionMemory, 2), maxStreams)
+	server.BlockingPoolSize = streams
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
 		opts: opts, server: server, prefix: "nexcached:" + url.QueryEscape(opts.Namespace) + ":", near: local, timing: timing,
-		limits: newLimits(local.Stats().MaxBytes),
-		sweeps: make(chan sweep, clusterPartitions), stop: stop,
+		streams: make(chan struct{}, streams),
+		sweeps:  make(chan sweep, clusterPartitions), stop: stop,
 	}
 	s.sampledLog = opts.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second})
 	s.resetLog = opts.Log.Sample(&zerolog.BurstSampler{Burst: clusterPartitions, Period: 10 * time.Second})

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/valkey-io/valkey-go"
-
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // connectionMemory covers a connection's buffers, its queue of calls and TLS.
@@ -65,17 +63,17 @@ func (s *Store) connect(ctx context.Context, addr string) (*node, error) {
 
 // dial opens a connection that is closed when ctx ends, if not before, and then calls closed.
 func (s *Store) dial(ctx context.Context, addr string, closed func()) (net.Conn, error) {
-	if !s.opts.Memory.TryReserve(connectionMemory) {
-		return nil, memory.ErrBusy
+	if err := s.opts.Calls.Reserve(ctx, connectionMemory); err != nil {
+		return nil, err
 	}
 	conn, err := s.dialPlainly(ctx, addr)
 	if err != nil {
-		s.opts.Memory.Release(connectionMemory)
+		s.opts.Calls.Release(connectionMemory)
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	closeOnce := sync.OnceValue(func() error {
-		defer s.opts.Memory.Release(connectionMemory)
+		defer s.opts.Calls.Release(connectionMemory)
 		cancel()
 		closed()
 		return conn.Close()

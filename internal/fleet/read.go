@@ -11,7 +11,6 @@ import (
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 const (
@@ -30,6 +29,9 @@ var errUnsteady = fmt.Errorf("%w: the value was replaced each time that it was f
 // goes to Valkey, if that is in reach.
 func (s *Store) Get(ctx context.Context, key string, how cache.Read) (*cache.Item, error) {
 	p, miss := s.partitionOf(key), entry.ErrAbsent
+	if how.Peek {
+		return s.peek(ctx, p, key)
+	}
 	if !how.Consistent && (how.Touch == 0 || p.node.Load() == nil) {
 		it, err := s.getNear(ctx, p, key, how)
 		if !isMiss(err) {
@@ -110,16 +112,33 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 		return nil, err
 	}
 	if it, _ := s.near.StoreCopy(g, &r.Entry, r.etag); it != nil {
-		r.release() // so that a slow client holds none of the calls' memory
+		r.release() // so that a slow client holds none of Options.Values
 		return it, nil
 	}
-	if !s.opts.Memory.TryReserve(r.heap) {
+	return s.hold(ctx, r)
+}
+
+// peek reads key from Valkey, and leaves the near copy and the figures alone.
+func (s *Store) peek(ctx context.Context, p *partition, key string) (*cache.Item, error) {
+	r, err := s.read(ctx, p, key)
+	if err == nil {
+		r, err = s.complete(ctx, p, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.hold(ctx, r)
+}
+
+// hold returns an entry that has no near copy as an Item, which releases it.
+func (s *Store) hold(ctx context.Context, r *stored) (*cache.Item, error) {
+	if err := s.opts.Values.Reserve(ctx, r.heap); err != nil {
 		r.release()
-		return nil, memory.ErrBusy
+		return nil, err
 	}
 	return cache.Hold(&r.Entry, func() {
 		r.release()
-		s.opts.Memory.Release(r.heap)
+		s.opts.Values.Release(r.heap)
 	}), nil
 }
 
@@ -232,7 +251,7 @@ func (s *Store) reread(ctx context.Context, p *partition, old *stored) (*stored,
 // download sets r's value to what its key holds now, as far as r's size leaves room.
 func (s *Store) download(ctx context.Context, p *partition, r *stored) (err error) {
 	if r.body == nil {
-		r.body = s.opts.Memory.Buffer(r.size)
+		r.body = s.opts.Values.Buffer(r.size)
 		if err := r.body.Grow(ctx, r.size); err != nil {
 			return err
 		}

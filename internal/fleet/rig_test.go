@@ -45,7 +45,7 @@ func openMember(t *testing.T, url string, maxValue int) *member {
 	harness.Check(t, err)
 	m, began := &member{t: t}, clock.Now()
 	budget := memory.NewClass(16 << 20)
-	m.Store, err = open(near, Options{URL: url, Namespace: "test", MaxValue: maxValue, Memory: budget, Log: zerolog.New(m)},
+	m.Store, err = open(near, Options{URL: url, Namespace: "test", MaxValue: maxValue, Calls: budget, Values: budget, Log: zerolog.New(m)},
 		timing{now: func() clock.Instant { return began.Add(time.Duration(m.elapsed.Load())) }, pollInterval: time.Hour})
 	harness.Check(t, err)
 	t.Cleanup(func() {

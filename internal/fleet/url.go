@@ -49,7 +49,7 @@ func parseURL(text string) (valkey.ClientOption, error) {
 	opt.RingScaleEachConn = 3   // enough to discover the servers; a node takes more
 	opt.ReadBufferEachConn, opt.WriteBufferEachConn = 4<<10, 4<<10
 	// Nothing watches an idle stream's connection, so none is kept long enough to time out.
-	opt.BlockingPoolSize, opt.BlockingPoolCleanup = maxStreams, 2*time.Second
+	opt.BlockingPoolCleanup = 2 * time.Second
 	opt.Dialer.Timeout, opt.ConnWriteTimeout = pollTimeout*9/10, callTimeout
 	opt.ClusterOption.ShardsRefreshInterval = 5 * time.Second
 	opt.Sentinel.TopologyRefreshInterval = time.Second

@@ -61,10 +61,10 @@ func parseCursor(cursor string) (at place, err error) {
 // walk visits the entries that sel may list, from a place's key on, with values of up to inline bytes.
 func (s *Store) walk(ctx context.Context, sel entry.Selector, from place, inline int, visit func(partition int, r *stored) error) error {
 	// For the whole walk, since visit may block for long while a page is held.
-	if err := s.opts.Memory.Reserve(ctx, pageMemory); err != nil {
+	if err := s.opts.Values.Reserve(ctx, pageMemory); err != nil {
 		return err
 	}
-	defer s.opts.Memory.Release(pageMemory)
+	defer s.opts.Values.Release(pageMemory)
 	end := sel.Prefix + "\xff"
 	if sel.Exact {
 		end = sel.Prefix + "\x01"
