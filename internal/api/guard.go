@@ -14,7 +14,7 @@ var errToken = refusal{http.StatusUnauthorized,
 func (a *API) handle(demand rule, h handler) http.HandlerFunc {
 	return func(writer http.ResponseWriter, r *http.Request) {
 		w := writer.(exchange)
-		err := a.admit(w, r, demand(r))
+		err := a.admit(w, r, demand)
 		if err == nil {
 			err = h(w, r)
 		}
@@ -24,18 +24,18 @@ func (a *API) handle(demand rule, h handler) http.HandlerFunc {
 	}
 }
 
-func (a *API) admit(w exchange, r *http.Request, n need) error {
-	if (n.right == access.Write || !isRead(r.Method)) && fromOtherOrigin(w, r) {
-		return errOrigin
-	}
+func (a *API) admit(w exchange, r *http.Request, demand rule) error {
 	token := a.token(w)
-	if token.Right == access.Admin || n.right == access.None {
-		return nil
+	if token.Right == access.Admin && isRead(r.Method) && r.URL.RawQuery == "" {
+		return nil // no rule could refuse it, and this spares most hits the asking
 	}
-	if token == access.Nothing {
+	n := demand(r)
+	switch {
+	case (n.right == access.Write || !isRead(r.Method)) && fromOtherOrigin(w, r):
+		return errOrigin
+	case token == access.Nothing && n.right != access.None:
 		return errToken
-	}
-	if n.hasKey {
+	case n.hasKey:
 		if err := token.Cover(n.key); err != nil {
 			return err
 		}
