@@ -217,8 +217,10 @@ func (c *Cache) invalidateFunc(covers func(key string) bool) {
 
 // invalidateOwned invalidates the guards of a key's variants, or of a path's queries.
 func (c *Cache) invalidateOwned(index lru.Index, owner string) {
-	for g := range c.guards.byOwner[index][owner] {
-		c.invalidateKeyGuards(g.Key)
+	if byOwner := c.guards.byOwner[index]; len(byOwner) > 0 { // this spares most writes the iterator
+		for g := range byOwner[owner] {
+			c.invalidateKeyGuards(g.Key)
+		}
 	}
 	for _, g := range c.guards.allKeys {
 		g.changed.addOwner(index, c.lru.Hash(owner))

@@ -2,6 +2,7 @@ package lru
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/nexcached/nexcached/internal/entry"
 )
@@ -25,6 +26,17 @@ func (i Index) Owner(name string) (owner string, indexed bool) {
 	}
 	path := entry.PathOf(key)
 	return path, len(path) < len(key)
+}
+
+// indexParts are the links that a name's record needs. It is Owner's answer for each index, but faster.
+func indexParts(name string) (has parts) {
+	if strings.IndexByte(name, '?') >= 0 { // a variant's digest has none
+		has |= queryPart
+	}
+	if entry.IsVariant(name) {
+		has |= variantPart
+	}
+	return has
 }
 
 // An indexLink puts a record on the list of its owner. Only the first record of each

@@ -111,24 +111,19 @@ type Draft struct {
 
 // NewDraft begins a key's draft.
 func (l *LRU) NewDraft(key string, hash uint64) Draft {
-	d := Draft{Key: key, Hash: hash, reserve: l.reserveFor(key)}
-	if d.reserve != nil {
-		d.parts = reservePart
+	has, res := indexParts(key), l.reserveFor(key)
+	if res != nil {
+		has |= reservePart
 	}
-	for i := range Indexes {
-		if _, indexed := i.Owner(key); indexed {
-			d.parts |= indexPart(i)
-		}
-	}
-	return d
+	return Draft{Key: key, Hash: hash, parts: has, reserve: res}
 }
 
-func (d *Draft) layout() layout {
-	return layOut(headerSize+len(d.Key)+d.parts.size(), len(d.Tags), len(d.Body), d.Chain.Pages > 0)
-}
+func (d *Draft) frontSize() int { return headerSize + len(d.Key) + d.parts.size() }
 
 // DraftCost is what a record would take of the room, its chain's pages included.
-func (l *LRU) DraftCost(d *Draft) int { return l.cost(d.layout()) + d.Chain.Size() }
+func (l *LRU) DraftCost(d *Draft) int {
+	return l.cost(layOut(d.frontSize(), len(d.Tags), len(d.Body), d.Chain.Pages > 0)) + d.Chain.Size()
+}
 
 // Cost is what a record takes of the room, its chain's pages included.
 func (l *LRU) Cost(rec Record) int { return l.cost(rec.layout()) + rec.Chain().Size() }
@@ -141,12 +136,8 @@ func (l *LRU) Insert(d *Draft, newest bool) Ref {
 	r := l.write(d)
 	l.addKey(r, d.Hash)
 	l.addTags(r, d.Tags)
-	for i := range d.parts.indexes {
-		l.addMember(i, r)
-	}
-	if d.reserve != nil {
-		l.reserveLink(r).setRank(0, d.reserve.number)
-		l.charge(r, 1)
+	if d.parts != 0 {
+		l.addParts(r, d)
 	}
 	if newest {
 		l.link(0, r, l.newest)
@@ -161,13 +152,29 @@ func (l *LRU) Insert(d *Draft, newest bool) Ref {
 func (l *LRU) Remove(r Ref, hash uint64) {
 	l.removeKey(r, hash)
 	l.removeTags(r)
+	if l.Record(r).parts() != 0 {
+		l.removeParts(r)
+	}
+	l.unlink(r)
+	l.free(r)
+	l.count--
+}
+
+func (l *LRU) addParts(r Ref, d *Draft) {
+	for i := range d.parts.indexes {
+		l.addMember(i, r)
+	}
+	if d.reserve != nil {
+		l.reserveLink(r).setRank(0, d.reserve.number)
+	}
+	l.charge(r, 1)
+}
+
+func (l *LRU) removeParts(r Ref) {
 	for i := range l.Record(r).parts().indexes {
 		l.removeMember(i, r)
 	}
 	l.charge(r, -1)
-	l.unlink(r)
-	l.free(r)
-	l.count--
 }
 
 // Rewrite gives a record other content, and keeps its place. Its old chain is not
@@ -203,7 +210,7 @@ func (l *LRU) Use(r Ref) {
 func (l *LRU) link(newer, r, older Ref) {
 	l.join(newer, r)
 	l.join(r, older)
-	if l.Record(r).Reserved() {
+	if l.isReserved(r) {
 		l.linkReserved(r, max(newer, older), newer == 0)
 	}
 	for _, w := range l.walks {

@@ -130,6 +130,9 @@ type layout struct {
 }
 
 func layOut(frontSize, tagCount, bodyLength int, chained bool) layout {
+	if tagCount == 0 && bodyLength < blockData && !chained { // as most are
+		return layout{body: frontSize, end: frontSize + bodyLength}
+	}
 	at := place(frontSize, tagCount, bodyLength/blockData, bodyLength, chained)
 	if at.end > slab.PageSize { // beside the longest key and the most tags
 		return place(frontSize, tagCount, at.blockCount+1, bodyLength, chained)
@@ -151,8 +154,11 @@ func place(frontSize, tagCount, blockCount, bodyLength int, chained bool) layout
 }
 
 func (r Record) layout() layout {
-	frontSize, tagCount, blockCount := r.frontSize(), 0, 0
-	next := frontSize
+	frontSize := r.frontSize()
+	if r[atFlags]&(hasTags|hasBlocks|hasChain) == 0 { // as most are
+		return layout{body: frontSize, end: frontSize + r.BodyLength()}
+	}
+	next, tagCount, blockCount := frontSize, 0, 0
 	if r[atFlags]&hasTags != 0 {
 		tagCount = int(r[next]) + 1
 		next += 1 + tagCount*tagLinkSize
@@ -194,7 +200,7 @@ func (l *LRU) AppendBody(dst []byte, rec Record) []byte {
 
 // write lays a draft out in a new slot. Its links are left unset.
 func (l *LRU) write(d *Draft) Ref {
-	at := d.layout()
+	at := layOut(d.frontSize(), len(d.Tags), len(d.Body), d.Chain.Pages > 0)
 	r := l.AllocSlot(at.end)
 	rec := l.Record(r)
 	rec.SetExpires(d.Expires)

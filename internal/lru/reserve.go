@@ -71,7 +71,7 @@ func (l *LRU) reserveLink(r Ref) reserveLink { return reserveLink(l.Record(r).pa
 
 func (l *LRU) reserveOf(r Ref) *reserve { return l.reserves[l.reserveLink(r).number()] }
 
-func (l *LRU) isReserved(r Ref) bool { return r != 0 && l.Record(r).Reserved() }
+func (l *LRU) isReserved(r Ref) bool { return l.reserves != nil && r != 0 && l.Record(r).Reserved() }
 
 // Reserved reports whether a record belongs to a reserve.
 func (r Record) Reserved() bool { return r.parts()&reservePart != 0 }
