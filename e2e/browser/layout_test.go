@@ -34,6 +34,8 @@ func TestPageFitsANarrowScreen(t *testing.T) {
 	run(b, chromedp.EmulateViewport(320, 640))
 	b.lookUp(strings.Repeat("w", 300))
 	b.await("#verdict", "Not cached")
+	b.press("#prefixes", "(all others)")
+	b.await("#keys", "Loaded")
 	if !b.holds(`document.documentElement.scrollWidth <= document.documentElement.clientWidth`) {
 		t.Error("the page scrolls sideways")
 	}
@@ -78,16 +80,28 @@ func TestPageIsUsableByKeyboard(t *testing.T) {
 			t.Fatalf("the focus is not shown on %s", selector)
 		}
 	}
-	for _, selector := range []string{"nav a", "nav a", "nav a", "#key"} {
+	b.await("#prefixes", "(all others)")
+	for _, selector := range []string{"nav a", "nav a", "nav a", "#prefixes .scroll", "#prefixes .link", "#prefixes .link", "#hot-keys .scroll", "#hot-keys .link"} {
 		tabTo(selector)
 	}
-	run(b, chromedp.KeyEvent("7"+kb.Enter))
-	b.await("#verdict", "Cached: 7")
-	for _, selector := range []string{"form button", "#value", "#prefixes .scroll", "#hot-keys .scroll", "#loaders .scroll"} {
-		tabTo(selector)
-	}
-	b.await("#totals", "Hits 591")
-	if !b.holds(`document.activeElement.matches("#loaders .scroll")`) {
+	run(b, chromedp.KeyEvent(kb.Enter))
+	b.await("#verdict", "Cached: 0")
+	about := b.text("#about")
+	harness.Eventually(t, "a refresh", func() bool { return b.text("#about") != about })
+	if !b.holds(`document.activeElement.matches("#hot-keys .link")`) {
 		t.Error("a refresh took the focus away")
 	}
+
+	run(b, chromedp.Focus(chromedp.CSS("#key")))
+	for _, selector := range []string{"#look-up form button", "#value", "#remove-key"} {
+		tabTo(selector)
+	}
+	run(b, chromedp.KeyEvent(kb.Enter))
+	b.await("dialog", "1 entry will go")
+	if !b.holds(`document.activeElement.matches("#cancel")`) {
+		t.Error("a second Enter would not cancel")
+	}
+	tabTo("#confirm")
+	run(b, chromedp.KeyEvent(kb.Enter))
+	b.await("#verdict", "Not cached: 0")
 }

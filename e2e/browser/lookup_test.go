@@ -13,7 +13,7 @@ import (
 
 func (b tab) lookUp(key string) {
 	b.t.Helper()
-	run(b, chromedp.Steps(chromedp.SetValue(chromedp.CSS("#key"), key), chromedp.Click(chromedp.CSS("form button"))))
+	run(b, chromedp.Steps(chromedp.SetValue(chromedp.CSS("#key"), key), chromedp.Click(chromedp.CSS("#look-up form button"))))
 }
 
 func TestLookUp(t *testing.T) {
@@ -34,8 +34,8 @@ func TestLookUp(t *testing.T) {
 		in.Put("/keys/"+url.PathEscape(c.key)+"?ttl=150m", c.value, "Content-Type: text/x-test", "Cache-Tag: one").Want(http.StatusCreated)
 		b.lookUp(c.key)
 		b.await("#verdict", "Cached: "+c.key)
-		b.await("#facts", "text/x-test Expires In 2 h 29 min")
-		b.await("#facts", "s Tags one")
+		b.await("#facts", "text/x-test Source Written by a client Expiry In 2 h 29 min")
+		b.await("#tags", "one")
 		if got := b.text("#value"); !strings.HasSuffix(got, c.shown) || len(got) > min(20_000, 3*len(c.value)) {
 			t.Errorf("%s shows %d bytes, %.40q, want a short text that ends in %q", c.key, len(got), got, c.shown)
 		}
@@ -44,7 +44,7 @@ func TestLookUp(t *testing.T) {
 		}
 	}
 
-	for key, verdict := range map[string]string{"absent": "Not cached: absent", "..": "A key can't be ..", "a/../b": "segment"} {
+	for key, verdict := range map[string]string{"absent": "Not cached: absent", "a/../b": "segment"} {
 		b.lookUp(key)
 		b.await("#verdict", verdict)
 		b.wantHidden("#facts")
@@ -52,7 +52,7 @@ func TestLookUp(t *testing.T) {
 	loader.WantCalls(0)
 }
 
-func TestLookUpCountsDown(t *testing.T) {
+func TestLookUpFollowsTheEntry(t *testing.T) {
 	in := harness.Start(t, nil)
 	b := openStatus(t, in.URL)
 	in.Put("/keys/k?ttl=3d", "v").Want(http.StatusCreated)
@@ -61,9 +61,13 @@ func TestLookUpCountsDown(t *testing.T) {
 	first := b.text("#facts")
 	harness.Eventually(t, "the time left to change", func() bool { return b.text("#facts") != first })
 
-	in.Put("/keys/k?ttl=never", "v").Want(http.StatusNoContent)
-	b.lookUp("k")
-	b.await("#facts", "Expires Never")
+	in.Put("/keys/k?ttl=never", "w").Want(http.StatusNoContent)
+	b.await("#facts", "Expiry Never")
+	b.await("#value", "w")
+
+	in.Delete("/keys/k")
+	b.await("#verdict", "Not cached: k")
+	b.wantHidden("#value")
 }
 
 func TestLookUpOfWhatIsHeldButNotServed(t *testing.T) {
@@ -73,12 +77,13 @@ func TestLookUpOfWhatIsHeldButNotServed(t *testing.T) {
 
 	in.Get("/keys/old").WantValue("v")
 	b.lookUp("old")
-	b.await("#verdict", "Expired, held as a fallback: old")
-	b.await("#facts", "s ago")
+	b.await("#verdict", "Stale, and still held: old")
+	b.await("#facts", "Stale for ")
+	b.await("#value", "v")
 
 	loader.Serve(harness.Respond(http.StatusNotFound, ""))
 	in.Get("/keys/none").Want(http.StatusNotFound)
 	b.lookUp("none")
-	b.await("#verdict", "Cached as not found at the origin: none")
+	b.await("#verdict", "Cached as the origin's 404: none")
 	b.await("#facts", "In 59 min")
 }

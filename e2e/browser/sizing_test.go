@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/nexcached/nexcached/e2e/harness"
@@ -56,6 +57,36 @@ func TestNoSizeUnderTheMinimumIsAdvised(t *testing.T) {
 	}
 }
 
+func TestAdviceKeepsRoomForTheLongestValue(t *testing.T) {
+	in := harness.Start(t, harness.Env{"MAX_MEMORY": "256MiB", "DUMP_PATH": "off"}, harness.Plain)
+	value := string(noise(6 << 20))
+	in.Put("/keys/large", value).Want(http.StatusCreated)
+	in.Put("/keys/0", "v").Want(http.StatusCreated)
+	readLoop(in, 1, 600)
+	b := openStatus(t, in.URL)
+	b.await("#advice", "(half the room) would do about as well")
+	b.await("#advice", "It is early to say")
+
+	in.Env["MAX_MEMORY"] = regexp.MustCompile(`\d+MiB`).FindString(b.text("#advice"))
+	in.Restart()
+	in.Put("/keys/large", value).Want(http.StatusCreated)
+}
+
+func TestPreloadThatDoesNotFitIsTooSmallUntilTheTrafficChanges(t *testing.T) {
+	in := harness.Start(t, harness.Env{"CAPACITY": "100"})
+	putNumbered(in, "%d", 300, "v")
+	for range 300 { // one read in eight is of a key that was kept
+		in.Post("/batch/get", `{"keys":["0","1","2","3","4","5","6","299"]}`).Want(http.StatusOK)
+	}
+	b := openStatus(t, in.URL)
+	b.await(lead, "The cache is too small: NEXCACHED_CAPACITY=400 (four times the room) would raise the hit ratio from 12% to 100%")
+
+	in.Post("/batch/get", `{"keys":["299"`+strings.Repeat(`,"299"`, 999)+`]}`).Want(http.StatusOK)
+	in.Post("/batch/get", `{"keys":["299"`+strings.Repeat(`,"299"`, 999)+`]}`).Want(http.StatusOK)
+	b.await("#advice", "The estimate lags behind a change in the traffic")
+	b.await(lead, "All is well")
+}
+
 // noise is a value that can't be compressed.
 func noise(size int) []byte {
 	value := make([]byte, size)
@@ -97,6 +128,7 @@ func TestMemoryAdviceKeepsItsPromise(t *testing.T) {
 			b.await(lead, "The cache is too small")
 			if name == "compressible" {
 				b.await("#compression", "Compression saves")
+				b.await("#memory", "× by compression")
 			}
 			advice := memoryAdvice.FindStringSubmatch(b.text(lead))
 			if advice == nil {

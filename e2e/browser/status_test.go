@@ -85,11 +85,36 @@ func TestTablesShowPrefixesKeysAndLoaders(t *testing.T) {
 	in.Get("/keys/search/boots").Want(http.StatusBadGateway)
 	in.Put("/keys/plain", "").Want(http.StatusCreated)
 
-	b.await("#prefixes", "B 75% 4 1 0 search/ 0 B 0% 1 0 0 (all others)")
+	b.await("#prefixes", "B 75% 4 1 0")
+	b.await("#prefixes", "B – 0 1 0 search/ 0 B 0% 1 0 0")
 	b.await("#hot-keys", "shop/1 3 1 5 B search/boots 0 1 –")
-	b.await("#loaders", "shop shop/ 1 stored 1 –")
-	b.await("#loaders", "search search/ 1 failed 1")
+	b.await("#loaders", "shop shop/ Hits 3 Misses 1 Hit ratio 75% Calls 1")
+	b.await("#loaders", "Calls spared 0 Wait spared – failed 1 Last error")
 	b.await("#loaders", "the loader answered 500")
+}
+
+func TestHotKeyWhoseLastReadMissedHasNoSize(t *testing.T) {
+	in := harness.Start(t, nil)
+	in.Put("/keys/k", "12345").Want(http.StatusCreated)
+	in.Get("/keys/k").Want(http.StatusOK)
+	in.Delete("/keys/k")
+	in.Get("/keys/k").Want(http.StatusNotFound)
+	openStatus(t, in.URL).await("#hot-keys", "k 1 1 –")
+}
+
+func TestWhyNothingIsCompressed(t *testing.T) {
+	b := newTab(t)
+	for setting, reasons := range map[string][2]string{
+		"true":  {"starts when the memory is nearly full", "its values don't compress"},
+		"false": {"Compression is off", "Compression is off"},
+	} {
+		in := harness.Start(t, harness.Env{"MAX_MEMORY": "32MiB", "COMPRESSION": setting, "DUMP_PATH": "off"}, harness.Plain)
+		in.Put("/keys/k", "v").Want(http.StatusCreated)
+		b.open(in.URL)
+		b.await("#compression", reasons[0])
+		putNumbered(in, "%d", 200, string(noise(100<<10)))
+		b.await("#compression", reasons[1])
+	}
 }
 
 func TestFullnessIsByTheLimitThatBinds(t *testing.T) {
@@ -105,14 +130,20 @@ func TestMarkupStaysText(t *testing.T) {
 	const tag, contentType = `<img/src=tag>`, `text/html; note="<img src=type>"`
 	in := harness.Start(t, nil)
 	in.Put("/keys/"+url.PathEscape(markup), markup, "Content-Type: "+contentType, "Cache-Tag: "+tag).Want(http.StatusCreated)
+	in.Get("/keys/" + url.PathEscape(markup)).Want(http.StatusOK)
 	b := openStatus(t, in.URL)
 
 	b.lookUp(markup)
 	b.await("#verdict", "Cached: "+markup)
 	b.await("#value", markup)
-	b.await("#facts", tag)
+	b.await("#tags", tag)
 	b.await("#facts", contentType)
 	b.await("#hot-keys", markup)
+	b.press("#tags", tag)
+	b.await("#keys", markup)
+	b.press("#keys", "Remove this tag…")
+	b.await("dialog", tag)
+	b.await("dialog", markup)
 	in.Put("/keys/"+url.PathEscape("<img src=prefix>/k"), "").Want(http.StatusCreated)
 	b.await("#prefixes", "<img src=prefix>/")
 	if b.holds(`window.ran || document.images.length || document.scripts.length !== 1`) {
@@ -130,7 +161,19 @@ func TestPageWorksWithAToken(t *testing.T) {
 
 	// As after the password prompt: the browser holds the credentials, and the address doesn't.
 	b.open(in.URL)
-	b.await("#totals", "Entries 1 Hits 1")
+	b.await("#totals", "Entries 1")
+}
+
+func TestPageNeedsAnAdminToken(t *testing.T) {
+	in := harness.New(t, harness.Env{"TOKEN": "a-token-for-tests"})
+	in.Env["TOKENS_FILE"] = in.WriteFile("tokens.json", `[
+		{"name":"ops","token":"the-token-of-operators","access":"admin"}, {"name":"shop","token":"the-token-of-the-shop","access":"write"}]`)
+	in.Start()
+	b := newTab(t)
+	if status := b.open("http://anyone:the-token-of-the-shop@" + in.Started.Addrs[0] + "/"); status != http.StatusForbidden {
+		t.Errorf("a token that may only write got %d", status)
+	}
+	openStatus(t, "http://anyone:the-token-of-operators@"+in.Started.Addrs[0]+"/").useEveryRoute(in)
 }
 
 func TestChangedTokenIsAskedForOnce(t *testing.T) {
@@ -234,6 +277,15 @@ func TestServerThatStopsAnsweringIsOffline(t *testing.T) {
 	b.await("#offline", "did not answer in time")
 	in.Signal(syscall.SIGCONT)
 	b.await("#state", "Live")
+}
+
+func TestRestartBetweenTwoPollsIsNoticed(t *testing.T) {
+	in := harness.Start(t, nil)
+	b := openStatus(t, in.URL)
+	b.wantHidden("#restarted")
+	in.Env["ADDR"] = in.Started.Addrs[0]
+	in.Restart()
+	b.await("#restarted", "The server has restarted")
 }
 
 func TestPageOutlivesARestart(t *testing.T) {

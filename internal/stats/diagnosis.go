@@ -187,7 +187,7 @@ func (s *Snapshot) tooSmall() []Finding {
 	case s.lags():
 		return []Finding{causeOfMisses("too-small", gain, "The cache may be too small. "+s.lagNotice())}
 	}
-	return []Finding{causeOfMisses("too-small", gain, "The cache is too small: "+s.growthAdvice(larger))}
+	return []Finding{causeOfMisses("too-small", gain, "The cache is too small: "+s.growthAdvice(larger)+s.earlyNotice())}
 }
 
 // summary is the finding when no failure and no cause of misses stands out.
@@ -210,5 +210,5 @@ func (s *Snapshot) summary() Finding {
 	if s.recent.evictions > 0 {
 		why = "their keys are seldom read twice, or need more than eight times the room"
 	}
-	return causeOfMisses("new-keys", 1-hitRatio, fmt.Sprintf("Most reads miss (%s): %s.", percent(1-hitRatio), why))
+	return causeOfMisses("new-keys", 1-hitRatio, fmt.Sprintf("Most reads miss (%s): %s.", percent(1-hitRatio), why)+s.earlyNotice())
 }

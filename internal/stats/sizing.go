@@ -149,10 +149,15 @@ func (s *Snapshot) sizingAdvice(hasProblem bool) string {
 	if s.lags() {
 		return s.lagNotice()
 	}
-	if s.UptimeSeconds < earlyAge.Seconds() {
-		return s.readCurve(hasProblem) + " This is early advice, from an instance that has just started."
+	return s.readCurve(hasProblem) + s.earlyNotice()
+}
+
+// earlyNotice follows a judgement that first reads, which miss at any size, may still distort.
+func (s *Snapshot) earlyNotice() string {
+	if s.UptimeSeconds >= earlyAge.Seconds() {
+		return ""
 	}
-	return s.readCurve(hasProblem)
+	return " It is early to say: the instance has just started."
 }
 
 // readCurve tells only a cache without a problem to shrink: a curve that is flat because

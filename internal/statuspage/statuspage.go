@@ -5,7 +5,7 @@ package statuspage
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"strings"
 	"sync"
@@ -16,30 +16,21 @@ var (
 	document string
 	//go:embed page.css
 	style string
-
-	//go:embed js/format.js
-	formatScript string
-	//go:embed js/dom.js
-	domScript string
-	//go:embed js/plots.js
-	plotsScript string
-	//go:embed js/sizing.js
-	sizingScript string
-	//go:embed js/tables.js
-	tablesScript string
-	//go:embed js/lookup.js
-	lookupScript string
-	//go:embed js/poll.js
-	pollScript string
+	//go:embed js/*.js
+	scripts embed.FS
 )
+
+// scriptOrder is that in which the scripts run. They share one scope.
+var scriptOrder = []string{
+	"format", "dom", "server", "latest", "plots", "sizing", "summary", "loaders", "prefixes", "keys", "value", "entry", "remove", "poll",
+}
 
 // Page returns the document, and a policy that lets it run its own script and style
 // and nothing else.
 func Page() (html, contentSecurityPolicy string) { return page() }
 
 var page = sync.OnceValues(func() (string, string) {
-	// The scripts share one scope, and each may use those before it.
-	script := formatScript + domScript + plotsScript + sizingScript + tablesScript + lookupScript + pollScript
+	script := joinScripts()
 	html := strings.NewReplacer(
 		"<style></style>", "<style>"+style+"</style>",
 		"<script></script>", "<script>"+script+"</script>",
@@ -48,6 +39,18 @@ var page = sync.OnceValues(func() (string, string) {
 		"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 	return html, policy
 })
+
+func joinScripts() string {
+	var all strings.Builder
+	for _, name := range scriptOrder {
+		script, err := scripts.ReadFile("js/" + name + ".js")
+		if err != nil {
+			panic(err)
+		}
+		all.Write(script)
+	}
+	return all.String()
+}
 
 func hashSource(content string) string {
 	sum := sha256.Sum256([]byte(content))

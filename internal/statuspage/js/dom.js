@@ -1,8 +1,8 @@
-// Writing to the page, and reading from the server. Keys, values and the origin's words
-// reach the page only as text nodes, never as markup.
-/* exported find, children, show, showSentence, showList, showTable, get, readJSON, messageOf */
+// Writing to the page. Keys, values and the origin's words reach it only as text nodes,
+// never as markup.
+/* exported find, fromTemplate, children, show, showSentence, showList, showLink, showTable */
 
-const TIMEOUT_MS = 4000;
+/** @typedef {{text: string, open: () => void}} Link */
 
 /**
  * @param {string} selector
@@ -12,6 +12,11 @@ function find(selector, within = document) {
   const element = /** @type {HTMLElement | null} */ (within.querySelector(selector));
   if (!element) throw new Error(`the page has no ${selector}`);
   return element;
+}
+
+/** @param {string} selector */
+function fromTemplate(selector) {
+  return /** @type {HTMLTemplateElement} */ (find(selector)).content.cloneNode(true);
 }
 
 /**
@@ -42,7 +47,7 @@ function show(element, text) {
 function children(parent, tag, n) {
   while (parent.children.length > n) parent.lastElementChild?.remove();
   while (parent.children.length < n) parent.append(document.createElement(tag));
-  return [...parent.children];
+  return /** @type {HTMLElement[]} */ ([...parent.children]);
 }
 
 /**
@@ -75,37 +80,27 @@ function showList(list, rows) {
 }
 
 /**
+ * @param {HTMLElement} button
+ * @param {Link} link
+ */
+function showLink(button, link) {
+  button.className = "link";
+  button.onclick = link.open;
+  setText(button, link.text);
+}
+
+/**
  * Fills a section's table, or shows its note for when there are no rows.
  * @param {Element} section
- * @param {string[][]} rows
+ * @param {[Link, ...string[]][]} rows
  */
 function showTable(section, rows) {
   find(".scroll", section).hidden = rows.length === 0;
   find(".none", section).hidden = rows.length > 0;
   children(find("tbody", section), "tr", rows.length).forEach((row, i) => {
-    children(row, "td", rows[i].length).forEach((cell, j) => setText(cell, rows[i][j]));
+    const [link, ...texts] = rows[i];
+    const [first, ...others] = children(row, "td", rows[i].length);
+    showLink(children(first, "button", 1)[0], link);
+    others.forEach((cell, j) => setText(cell, texts[j]));
   });
-}
-
-/**
- * @param {string} path relative to the page
- * @param {RequestInit} options
- */
-function get(path, options = {}) {
-  // fetch refuses a URL that holds credentials, and a relative one inherits them from http://user:token@host/.
-  const url = new URL(path, location.origin + location.pathname);
-  return fetch(url, {cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS), ...options});
-}
-
-/**
- * @template T what openapi.yaml says that the body is
- * @param {Response} reply
- */
-function readJSON(reply) {
-  return /** @type {Promise<T>} */ (reply.json());
-}
-
-/** @param {unknown} error */
-function messageOf(error) {
-  return error instanceof Error ? error.message : String(error);
 }

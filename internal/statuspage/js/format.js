@@ -1,5 +1,5 @@
 // Figures as text.
-/* exported count, percent, wholePercent, bytes, duration, age, exactTime */
+/* exported count, exact, hitRatio, percent, wholePercent, bytes, duration, age, exactTime */
 "use strict";
 
 /**
@@ -12,8 +12,14 @@ function formatter(options) {
 }
 
 const count = formatter({notation: "compact", maximumSignificantDigits: 3});
+const exact = formatter({});
 const percent = formatter({style: "percent", maximumFractionDigits: 1});
 const wholePercent = formatter({style: "percent"});
+
+/** @param {{hits: number, misses: number}} reads */
+function hitRatio({hits, misses}) {
+  return hits + misses ? percent(hits / (hits + misses)) : "–";
+}
 
 /**
  * Returns a function that writes a number in the largest unit that it reaches.
@@ -28,7 +34,7 @@ function scaled(units) {
 }
 
 const bytes = scaled([[1, "B"], [2 ** 10, "KiB"], [2 ** 20, "MiB"], [2 ** 30, "GiB"]]);
-const duration = scaled([[1e-6, "µs"], [1e-3, "ms"], [1, "s"]]);
+const duration = scaled([[1e-6, "µs"], [1e-3, "ms"], [1, "s"], [60, "min"], [3600, "h"], [86400, "d"]]);
 
 /** @type {[number, string][]} */
 const TIME_UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];

@@ -2,8 +2,6 @@
 /* exported drawPlots */
 
 const WINDOW_SECONDS = 60;
-// The page's own requests are not traffic.
-const REQUESTS_PER_POLL = 3;
 
 /**
  * @typedef {"hits" | "misses" | "requests" | "loads" | "load_seconds" | "uptime_seconds"} Counter
@@ -24,7 +22,7 @@ const PLOTS = {
     note: s => s.hits + s.misses ? `${percent(s.hit_ratio)} since the start` : "No reads yet",
   },
   rate: {
-    value: grew => Math.max(0, grew("requests") - REQUESTS_PER_POLL) / grew("uptime_seconds"),
+    value: grew => Math.max(0, grew("requests")) / grew("uptime_seconds"),
     format: n => count(Math.round(n)),
     top: values => ceiling(values, 10),
     note: s => `${count(s.connections)} ${s.connections === 1 ? "connection" : "connections"}`,
@@ -33,7 +31,7 @@ const PLOTS = {
     value: (_, s) => s.bytes,
     format: bytes,
     top: (values, s) => Math.max(s.max_bytes, ...values),
-    note: fullness,
+    note: s => fullness(s) + compressionGain(s),
   },
   latency: {
     value: grew => grew("load_seconds") / grew("loads"),
@@ -54,6 +52,12 @@ function fullness(s) {
   return `${percent(s.bytes / s.max_bytes)} of the room`;
 }
 
+/** @param {Stats} s */
+function compressionGain(s) {
+  const gain = s.value_bytes / s.bytes;
+  return s.compressed_entries && gain > 1 ? `\nHolds ${gain.toFixed(1)}× by compression` : "";
+}
+
 /**
  * The least of 1, 2, 5, 10, 20... that no value exceeds.
  * @param {number[]} values
@@ -70,10 +74,8 @@ let polls = [];
 
 /** @param {Stats} now */
 function drawPlots(now) {
-  const last = polls.at(-1);
-  const restarted = last && (last.uptime_seconds > now.uptime_seconds || last.requests > now.requests);
-  polls = restarted ? [] : polls.filter(old => now.uptime_seconds - old.uptime_seconds <= WINDOW_SECONDS);
-  polls.push(now);
+  polls = polls.filter(old => old.started_at === now.started_at && now.uptime_seconds - old.uptime_seconds <= WINDOW_SECONDS);
+  polls.push({...now, requests: now.requests - ownRequests}); // the page's own are not traffic
   for (const [id, plot] of Object.entries(PLOTS)) drawPlot(find(`#${id}`), plot, now);
 }
 
@@ -104,5 +106,5 @@ function drawPlot(card, plot, now) {
 }
 
 for (const card of document.querySelectorAll(".plot")) {
-  card.append(/** @type {HTMLTemplateElement} */ (find("#plot")).content.cloneNode(true));
+  card.append(fromTemplate("#plot"));
 }

@@ -1,11 +1,14 @@
 // Asking the server for its figures, and saying when they can't be had.
 
 const POLL_MS = 1000;
+const RESTART_NOTICE_MS = 300_000;
 
 class Unauthorized extends Error {}
 
 /** @type {Date | undefined} */
 let refreshedAt;
+/** @type {number | undefined} */
+let restartNotice;
 
 /**
  * @template T
@@ -16,9 +19,8 @@ async function getJSON(path) {
   const request = new AbortController();
   const timer = setTimeout(() => void explainOrAbort(request), TIMEOUT_MS);
   try {
-    const reply = await get(path, {signal: request.signal});
+    const reply = await ask(path, {signal: request.signal});
     if (reply.status === 401) throw new Unauthorized();
-    if (!reply.ok) throw new Error(`it answered ${reply.status}`);
     return await readJSON(reply);
   } finally {
     clearTimeout(timer);
@@ -33,7 +35,7 @@ async function getJSON(path) {
  * @param {AbortController} request one that is overdue
  */
 async function explainOrAbort(request) {
-  const probe = await get("stats", {credentials: "omit"}).catch(() => undefined);
+  const probe = await ask("stats", {credentials: "omit"}).catch(() => undefined);
   if (request.signal.aborted) return;
   if (probe?.status === 401) drawSignedOut();
   else request.abort(new Error("it did not answer in time"));
@@ -43,21 +45,31 @@ async function refresh() {
   // One after another: at once, each would bring up a sign-in prompt of its own.
   /** @type {Stats} */
   const stats = await getJSON("stats");
-  /** @type {{prefixes: Prefix[]}} */
-  const {prefixes} = await getJSON("stats/prefixes");
+  if (latest && latest.started_at !== stats.started_at) drawRestart(stats);
+  noteStats(stats);
+  drawPlots(stats);
   /** @type {{keys: HotKey[]}} */
   const {keys} = await getJSON("stats/keys");
 
   drawDiagnosis(stats.diagnosis);
-  drawPlots(stats);
   drawSizing(stats);
-  drawPrefixes(prefixes);
   drawHotKeys(keys);
   drawLoaders(stats.loaders);
   drawTotals(stats);
   find("main").hidden = false;
   refreshedAt = new Date();
   drawState("Live", stats.diagnosis[0].level, "");
+  void refreshPrefixesIfDue();
+  await refreshEntry();
+}
+
+/** @param {Stats} stats */
+function drawRestart(stats) {
+  show(find("#restarted"), "The server has restarted, or another instance answers. " +
+    `The figures count from ${new Date(stats.started_at).toLocaleTimeString()}.`);
+  clearTimeout(restartNotice);
+  restartNotice = setTimeout(() => show(find("#restarted"), ""), RESTART_NOTICE_MS);
+  void refreshKeys();
 }
 
 /**

@@ -13,9 +13,19 @@ interface Size {
   capacity?: number;
 }
 
+interface Bucket {
+  up_to_seconds?: number;
+  calls: number;
+}
+
 interface Loader {
   name: string;
   prefix: string;
+  hits: number;
+  misses: number;
+  spared_calls: number;
+  spared_seconds: number;
+  latency: Bucket[];
   loads: number;
   outcomes: Record<string, number>;
   last_error?: string;
@@ -24,13 +34,16 @@ interface Loader {
 
 interface Stats {
   version: string;
+  started_at: string;
   uptime_seconds: number;
   diagnosis: Finding[];
   entries: number;
+  compression: boolean;
   compressed_entries: number;
   capacity?: number;
   bytes: number;
   value_bytes: number;
+  lent_bytes: number;
   max_bytes: number;
   max_memory: number;
   hits: number;
@@ -68,5 +81,22 @@ interface HotKey {
   key: string;
   hits: number;
   misses: number;
+  found: boolean;
   size: number;
+}
+
+interface Listed {
+  key: string;
+  size: number;
+  expires_at: string | null;
+  tags?: string[];
+  stale?: boolean;
+  variant?: boolean;
+  origin_date?: string;
+  status?: number;
+}
+
+interface Listing {
+  keys: Listed[];
+  cursor?: string;
 }

@@ -1,7 +1,8 @@
-// The diagnosis, the tables and the totals.
-/* exported drawDiagnosis, drawPrefixes, drawHotKeys, drawLoaders, drawTotals */
+// The diagnosis, the hot keys and the totals.
+/* exported drawDiagnosis, keyLink, drawHotKeys, drawTotals */
 
 const LONGEST_KEY_SHOWN = 200;
+const COMPRESSION_STARTS = 7 / 8;
 
 /** @param {Finding[]} findings */
 function drawDiagnosis(findings) {
@@ -15,40 +16,17 @@ function drawDiagnosis(findings) {
   show(find("#first-step pre"), `curl -X PUT -d hello ${url}\ncurl ${url}`);
 }
 
-/** @param {Prefix[]} prefixes */
-function drawPrefixes(prefixes) {
-  showTable(find("#prefixes"), prefixes.map(p => [
-    p.prefix || "(all others)",
-    bytes(p.bytes),
-    p.hits + p.misses ? percent(p.hits / (p.hits + p.misses)) : "–",
-    count(p.hits + p.misses),
-    count(p.entries),
-    count(p.evictions),
-  ]));
+/**
+ * @param {string} key
+ * @returns {Link}
+ */
+function keyLink(key) {
+  return {text: key.length > LONGEST_KEY_SHOWN ? `${key.slice(0, LONGEST_KEY_SHOWN)}…` : key, open: () => openEntry(key)};
 }
 
 /** @param {HotKey[]} keys */
 function drawHotKeys(keys) {
-  showTable(find("#hot-keys"), keys.map(k => [
-    k.key.length > LONGEST_KEY_SHOWN ? `${k.key.slice(0, LONGEST_KEY_SHOWN)}…` : k.key,
-    count(k.hits),
-    count(k.misses),
-    k.hits || k.size ? bytes(k.size) : "–",
-  ]));
-}
-
-/** @param {Loader[]} loaders */
-function drawLoaders(loaders) {
-  showTable(find("#loaders"), loaders.map(loader => [
-    loader.name,
-    loader.prefix || "(any key)",
-    count(loader.loads),
-    Object.entries(loader.outcomes)
-      .sort(([a, m], [b, n]) => n - m || a.localeCompare(b))
-      .map(([outcome, n]) => `${outcome}\u00a0${count(n)}`)
-      .join(" · ") || "–",
-    loader.last_error_at ? `${new Date(loader.last_error_at).toLocaleString()}: ${loader.last_error}` : "–",
-  ]));
+  showTable(find("#hot-keys"), keys.map(k => [keyLink(k.key), count(k.hits), count(k.misses), k.found ? bytes(k.size) : "–"]));
 }
 
 /** @param {Stats} s */
@@ -67,7 +45,7 @@ function drawTotals(s) {
     ["Last dump", lastDump(s)],
     ["Open leases", s.leases ? count(s.leases) : ""],
   ]);
-  show(find("#compression"), compression(s));
+  showSentence(find("#compression"), compression(s));
   find("#fleet").hidden = !s.fleet;
   if (s.fleet) {
     showList(find("#fleet dl"), [
@@ -89,8 +67,12 @@ function lastDump({dump}) {
 
 /** @param {Stats} s */
 function compression(s) {
+  if (!s.compression) return "Compression is off: NEXCACHED_COMPRESSION=false.";
   if (s.entries === 0) return "";
-  if (s.compressed_entries === 0) return "No entry is compressed. With compression on, that starts when the cache is full.";
+  if (s.compressed_entries === 0) {
+    const tried = s.bytes + s.lent_bytes >= COMPRESSION_STARTS * s.max_bytes;
+    return tried ? "The cache is full, but its values don't compress." : "Compression starts when the memory is nearly full.";
+  }
   const held = `${percent(s.compressed_entries / s.entries)} of the entries are compressed, and ` +
     `${bytes(s.value_bytes)} of values are held in ${bytes(s.bytes)}, with their keys.`;
   return s.value_bytes > s.bytes ? `Compression saves at least ${bytes(s.value_bytes - s.bytes)}: ${held}` : held;
