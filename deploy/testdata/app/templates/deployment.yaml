@@ -8,17 +8,13 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/instance: {{ .Release.Name }}}
-      {{- with .Subcharts.nexcached }}
       annotations:
-        {{- include "nexcached.sidecar.annotation" . | nindent 8 }}
-      {{- end }}
+        {{- with .Subcharts.nexcached }}{{ include "nexcached.sidecar.annotation" . | nindent 8 }}{{ end }}
     spec:
-      {{- with .Subcharts.nexcached }}
       initContainers:
-        {{- include "nexcached.sidecar" . | nindent 8 }}
+        {{- with .Subcharts.nexcached }}{{ include "nexcached.sidecar" . | nindent 8 }}{{ end }}
       volumes:
-        {{- include "nexcached.sidecar.volume" . | nindent 8 }}
-      {{- end }}
+        {{- with .Subcharts.nexcached }}{{ include "nexcached.sidecar.volume" . | nindent 8 }}{{ end }}
       containers:
         - name: app
           image: busybox:1.37
