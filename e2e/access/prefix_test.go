@@ -80,6 +80,7 @@ func TestAnotherTeamEndsNoLease(t *testing.T) {
 		in.Delete("/keys/blog/page", as("shop"), lease).WantProblem(403)
 		in.Put("/keys/shop/page", "v", as("shop"), lease).Want(412)
 		in.Delete("/keys/shop/page", as("shop"), lease).Want(204)
+		in.Delete("/keys?tag=t", as("shop")).Want(200)
 		in.Delete("/keys?all=true", as("shop")).Want(200)
 
 		in.Put("/keys/blog/page", "v", as("blog"), lease, "Cache-Tag: t").Want(201)
