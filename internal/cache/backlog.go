@@ -29,9 +29,9 @@ func (s *compressorStore) NeedsRoom() bool {
 
 func (s *compressorStore) VisitBacklog(pick func(cost int) bool, visit func(compressor.Value)) {
 	c, state := s.cache, &s.cache.compression
-	s.visitCopies(visit, func(b *batch) {
-		for c.compressorHasWork() && !b.full() {
-			b.spent += recordCost
+	s.visitCopies(visit, func(q *visitQueue) {
+		for c.compressorHasWork() && !q.full() {
+			q.spent += recordCost
 			r := state.walk.Step()
 			if r == 0 {
 				continue
@@ -40,8 +40,8 @@ func (s *compressorStore) VisitBacklog(pick func(cost int) bool, visit func(comp
 			cost := c.lru.Cost(rec)
 			state.backlog -= cost
 			state.visited += cost
-			if pick(cost) && !c.dead(rec, b.now) {
-				b.addToRewrite(rec)
+			if pick(cost) && !c.dead(rec, q.now) {
+				q.addToRewrite(rec)
 			}
 		}
 	})
@@ -49,37 +49,37 @@ func (s *compressorStore) VisitBacklog(pick func(cost int) bool, visit func(comp
 
 func (s *compressorStore) Visit(hash uint64, visit func(compressor.Value)) {
 	c := s.cache
-	s.visitCopies(visit, func(b *batch) {
+	s.visitCopies(visit, func(q *visitQueue) {
 		r := c.lru.FindHash(hash)
 		if r != 0 && !c.compression.stopped && c.lru.Bits(c.lru.Record(r))&uncompressedBit == 0 {
-			b.addToRewrite(c.lru.Record(r))
+			q.addToRewrite(c.lru.Record(r))
 		}
 	})
 }
 
 // visitCopies has collect copy some entries under the lock, and visits those without it.
-func (s *compressorStore) visitCopies(visit func(compressor.Value), collect func(*batch)) {
+func (s *compressorStore) visitCopies(visit func(compressor.Value), collect func(*visitQueue)) {
 	c := s.cache
-	b := c.newBatch(func(it *Item) error {
+	q := c.newVisitQueue(func(it *Item) error {
 		s.rewrite = rewrite{cache: c, old: it, tail: s.rewrite.tail[:0]}
 		visit(&s.rewrite)
 		s.rewrite.drop()
 		return nil
 	})
-	b.pacer = s.pacer
+	q.pacer = s.pacer
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	collect(b)
+	collect(q)
 	c.compression.visiting = true
-	_ = b.finish() // no visit fails
+	_ = q.finish() // no visit fails
 	c.compression.visiting = false
 	c.compression.progress.Broadcast()
-	s.pacer = b.pacer
+	s.pacer = q.pacer
 }
 
-func (b *batch) addToRewrite(rec lru.Record) {
+func (q *visitQueue) addToRewrite(rec lru.Record) {
 	rec.SetFlags(rec.Flags() | isRewriting)
-	b.add(rec)
+	q.add(rec)
 }
 
 func (s *compressorStore) Sample(size int) *compress.Samples {
@@ -103,7 +103,7 @@ func (s *compressorStore) Sample(size int) *compress.Samples {
 		samples.Text = append(samples.Text, start[:min(len(start), longestSample)]...)
 		samples.Ends = append(samples.Ends, len(samples.Text))
 	}
-	s.spend(sliceCost)
+	s.pauseAfter(sliceCost)
 	return samples
 }
 

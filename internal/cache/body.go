@@ -18,7 +18,8 @@ import (
 const (
 	isCompressed = 1 << iota
 	hasETag
-	isNotFound
+	// isNoValue marks the memory of another answer of the origin, such as a 404.
+	isNoValue
 	// isRewriting is set while the compressor works on a copy of the value.
 	isRewriting
 )
@@ -45,7 +46,7 @@ func plainHeader(e *entry.Entry, etag uint64) header {
 // content lays out an entry in dst.
 func (h header) content(dst []byte, a *entry.Attributes, chain slab.Chain, tail []byte) lru.Content {
 	if !a.IsValue() {
-		h.flags |= isNotFound
+		h.flags |= isNoValue
 	}
 	if h.flags&isCompressed != 0 {
 		dst = binary.AppendUvarint(append(dst, byte(h.dictionary)), uint64(h.size))
@@ -114,7 +115,7 @@ func (c *Cache) etag(rec lru.Record) uint64 {
 
 // present reports whether r is a value within its lifetime.
 func (c *Cache) present(r lru.Ref, now clock.Instant) bool {
-	return r != 0 && now < c.lru.Record(r).Expires() && c.lru.Record(r).Flags()&isNotFound == 0
+	return r != 0 && now < c.lru.Record(r).Expires() && c.lru.Record(r).Flags()&isNoValue == 0
 }
 
 // dead reports whether a record is past its deadline.

@@ -15,7 +15,8 @@ func (c *Cache) Invalidate(ctx context.Context, paths []string, groups entry.Sel
 		if _, err := c.Delete(ctx, path, entry.Condition{}); err != nil {
 			return err
 		}
-		if err := c.locked(func(clock.Instant) error { return c.deleteOwned(lru.Queries, path) }); err != nil {
+		err := c.locked(func(now clock.Instant) error { return c.deleteOwned(lru.Queries, path, now) })
+		if err != nil {
 			return err
 		}
 	}
@@ -26,18 +27,22 @@ func (c *Cache) Invalidate(ctx context.Context, paths []string, groups entry.Sel
 	return err
 }
 
-// deleteOwned deletes a key's variants or a path's queries, and invalidates their guards.
-// If they are many it releases the lock in between, so it must be a write's last step.
-func (c *Cache) deleteOwned(index lru.Index, owner string) error {
+// purgeOwned deletes a key's variants or a path's queries, and invalidates their guards.
+// If they are many, it releases the lock in between.
+func (c *Cache) purgeOwned(index lru.Index, owner string, now clock.Instant, pace *pacer) (purged int) {
 	c.invalidateOwned(index, owner)
-	pace := pacer{cache: c}
-	for !c.frozen {
-		r := c.lru.Member(index, owner)
-		if r == 0 {
-			return nil
-		}
-		c.deleteRecord(r)
-		pace.spend(recordCost)
+	for r := c.lru.Member(index, owner); r != 0; r = c.lru.Member(index, owner) {
+		purged += c.purgeOne(r, now)
+		pace.pauseAfter(recordCost)
 	}
-	return entry.ErrFrozen // the last dump may hold those that are left
+	return purged
+}
+
+// deleteOwned is purgeOwned as the last step of a write.
+func (c *Cache) deleteOwned(index lru.Index, owner string, now clock.Instant) error {
+	c.purgeOwned(index, owner, now, &pacer{cache: c})
+	if c.frozen { // perhaps between two slices, so the last dump may hold some
+		return entry.ErrFrozen
+	}
+	return nil
 }

@@ -36,6 +36,8 @@ func TestWhatAChangeReaches(t *testing.T) {
 		"delete":         {func(c *Cache) { _, _ = c.Delete(ctx, "p?q", entry.Condition{}) }, "p?q p?q*"},
 		"refused delete": {func(c *Cache) { _, _ = c.Delete(ctx, "p?r", entry.Condition{IfMatch: entry.ETags{Given: true}}) }, ""},
 		"purge":          {func(c *Cache) { _, _ = c.Purge(ctx, entry.Selector{Prefix: "p?"}) }, "p?q p?q* p?r*"},
+		"key's tag":      {func(c *Cache) { _, _ = c.Purge(ctx, entry.Selector{Tags: "p"}) }, "p p* p**"},
+		"variant's tag":  {func(c *Cache) { _, _ = c.Purge(ctx, entry.Selector{Tags: "p*"}) }, "p*"},
 		"digest's start": {func(c *Cache) { _, _ = c.Purge(ctx, entry.Selector{Prefix: names["p*"][:3]}) }, ""},
 		"invalidate":     {func(c *Cache) { _ = c.Invalidate(ctx, []string{"p"}, entry.Selector{}) }, "p p* p** p?q p?q* p?r*"},
 		"drop variants":  {func(c *Cache) { c.DropVariants("p?r") }, "p?r*"},
@@ -44,8 +46,8 @@ func TestWhatAChangeReaches(t *testing.T) {
 	} {
 		c, marked, guards := newCache(t, Options{Memory: 4 * mib, MaxValue: 1000}), map[string]bool{}, map[string]*Guard{}
 		c.Resume(func(name string) { marked[strings.Clone(name)] = true })
-		for _, name := range names {
-			if err := c.Restore(sample(name, 1, ""), nil); err != nil {
+		for short, name := range names {
+			if err := c.Restore(sample(name, 1, entry.Tags(short)), nil); err != nil {
 				t.Fatal(err)
 			}
 			guards[name] = c.Guard(name)

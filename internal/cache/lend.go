@@ -17,7 +17,7 @@ func (c *Cache) Lend(n int, priority memory.Priority) bool {
 	pace := pacer{cache: c}
 	for lent := 0; lent < n; lent += loanSlice {
 		if lent > 0 {
-			pace.spend(sliceCost)
+			pace.pauseAfter(sliceCost)
 		}
 		if n-lent > c.lendable(priority) {
 			c.lru.Reclaim(lent)

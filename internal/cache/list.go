@@ -44,7 +44,7 @@ type match struct {
 
 func (c *Cache) list(sel entry.Selector, from uint64, limit int, yield func(*entry.Meta, int) error) (cursor string, err error) {
 	var matches []match
-	b := c.newBatch(func(it *Item) error { return yield(&it.Meta, it.Size) })
+	q := c.newVisitQueue(func(it *Item) error { return yield(&it.Meta, it.Size) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for bucket := range c.bucketsToList(sel, from) {
@@ -52,11 +52,11 @@ func (c *Cache) list(sel entry.Selector, from uint64, limit int, yield func(*ent
 		cost := 1
 		for r := c.lru.First(bucket); r != 0; r = c.lru.Next(r) {
 			cost += recordCost
-			if rec := c.lru.Record(r); c.lists(sel, rec, b.now) {
+			if rec := c.lru.Record(r); c.lists(sel, rec, q.now) {
 				matches = append(matches, match{c.lru.Hash(rec.Key()), r})
 			}
 		}
-		slices.SortFunc(matches, func(a, b match) int { return cmp.Compare(a.hash, b.hash) })
+		slices.SortFunc(matches, func(x, y match) int { return cmp.Compare(x.hash, y.hash) })
 		for _, m := range matches {
 			if m.hash < from {
 				continue
@@ -66,14 +66,17 @@ func (c *Cache) list(sel entry.Selector, from uint64, limit int, yield func(*ent
 				break
 			}
 			limit--
-			b.addMeta(c.lru.Record(m.ref))
+			q.addMeta(c.lru.Record(m.ref))
 		}
-		b.spend(cost)
-		if cursor != "" || b.err != nil {
+		q.spent += cost
+		if q.full() {
+			q.flush() // releases the lock
+		}
+		if cursor != "" || q.err != nil {
 			break
 		}
 	}
-	return cursor, b.finish()
+	return cursor, q.finish()
 }
 
 // mostLookedUp is how many variants of one key a listing finds by their index, which it
@@ -104,7 +107,7 @@ func (c *Cache) lists(sel entry.Selector, rec lru.Record, now clock.Instant) boo
 	if !sel.CoversName(rec.Key()) {
 		return false
 	}
-	if sel.Tags == "" && now < rec.Expires() && rec.Flags()&isNotFound == 0 {
+	if sel.Tags == "" && now < rec.Expires() && rec.Flags()&isNoValue == 0 {
 		return sel.Variants || !entry.IsVariant(rec.Key())
 	}
 	m, _, _ := c.peek(rec)

@@ -41,6 +41,22 @@ func (m *model) drop(gone func(name string) bool) {
 	m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool { return gone(e.Key) })
 }
 
+// purge removes what sel covers, with the variants of those keys, and counts what was of use.
+func (m *model) purge(sel entry.Selector) (usable int) {
+	covered := map[string]bool{}
+	for _, e := range m.entries {
+		covered[e.Key] = sel.Covers(e.Key, e.Tags)
+	}
+	gone := func(name string) bool { return covered[name] || covered[entry.KeyOf(name)] }
+	for _, e := range m.entries {
+		if gone(e.Key) && clock.Now() < e.Deadline() {
+			usable++
+		}
+	}
+	m.drop(gone)
+	return usable
+}
+
 func (m *model) dropVariants(key string) {
 	m.drop(func(name string) bool { return strings.HasPrefix(name, key+"\x00") })
 }
@@ -255,7 +271,9 @@ func apply(c *Cache, m *model, op byte, e entry.Entry) (got, want string) {
 	case 13:
 		path, groups := entry.PathOf(e.Key), entry.Selector{Prefix: "k1", Tags: e.Tags}
 		m.drop(func(name string) bool { return entry.PathOf(name) == path })
-		m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool { return strings.HasPrefix(e.Key, "k1") && e.Tags.Overlap(groups.Tags) })
+		if groups.Tags != "" {
+			m.purge(groups)
+		}
 		return fmt.Sprint(c.Invalidate(ctx, []string{path}, groups)), fmt.Sprint(nil)
 	}
 	time.Sleep(500 * time.Millisecond)
@@ -282,14 +300,7 @@ func applyGet(c *Cache, m *model, key string, touch time.Duration) (got, want st
 }
 
 func applyPurge(c *Cache, m *model, sel entry.Selector) (got, want string) {
-	usable := 0
-	m.entries = slices.DeleteFunc(m.entries, func(e entry.Entry) bool {
-		if sel.Covers(e.Key, e.Tags) && clock.Now() < e.Deadline() {
-			usable++
-		}
-		return sel.Covers(e.Key, e.Tags)
-	})
-	return fmt.Sprint(c.Purge(ctx, sel)), fmt.Sprint(usable, nil)
+	return fmt.Sprint(c.Purge(ctx, sel)), fmt.Sprint(m.purge(sel), nil)
 }
 
 func applyList(c *Cache, m *model, sel entry.Selector) (got, want string) {

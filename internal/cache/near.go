@@ -58,5 +58,5 @@ func (c *Cache) DropCopy(key string) {
 func (c *Cache) DropVariants(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_ = c.deleteOwned(lru.Variants, key) // only a dump freezes a cache, and a near copy has none
+	c.purgeOwned(lru.Variants, key, clock.Now(), &pacer{cache: c})
 }

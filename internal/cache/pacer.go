@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nexcached/nexcached/internal/clock"
+	"github.com/nexcached/nexcached/internal/lru"
 )
 
 // A slice of work is sliceCost, where an empty bucket costs one.
@@ -31,8 +32,8 @@ type pacer struct {
 	writesFile bool
 }
 
-// spend counts work, and releases the lock for a moment when a slice is used up.
-func (p *pacer) spend(cost int) {
+// pauseAfter counts work, and releases the lock for a moment when a slice is used up.
+func (p *pacer) pauseAfter(cost int) {
 	p.spent += cost
 	if p.spent >= sliceCost {
 		p.unlocked(func() {})
@@ -61,4 +62,21 @@ func (p *pacer) yield() {
 		yieldToNetwork()
 	}
 	p.polled = time.Now()
+}
+
+// scan calls visit for every record, in slices, until it returns false. Visit may
+// remove the record, and must not move any.
+func (c *Cache) scan(visit func(r lru.Ref, rec lru.Record) bool) {
+	pace := pacer{cache: c}
+	for bucket := range c.lru.Buckets(0) {
+		cost := 1
+		for r := c.lru.First(bucket); r != 0; cost += recordCost {
+			next := c.lru.Next(r)
+			if !visit(r, c.lru.Record(r)) {
+				return
+			}
+			r = next
+		}
+		pace.pauseAfter(cost)
+	}
 }

@@ -4,29 +4,12 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
+	"github.com/nexcached/nexcached/internal/view"
 )
-
-// scan calls visit for every record, in slices, until it returns false. Visit may
-// remove the record, and must not move any.
-func (c *Cache) scan(visit func(r lru.Ref, rec lru.Record) bool) {
-	pace := pacer{cache: c}
-	for bucket := range c.lru.Buckets(0) {
-		cost := 1
-		for r := c.lru.First(bucket); r != 0; cost += recordCost {
-			next := c.lru.Next(r)
-			if !visit(r, c.lru.Record(r)) {
-				return
-			}
-			r = next
-		}
-		pace.spend(cost)
-	}
-}
 
 // Purge removes the entries that sel covers, and invalidates the guards that it
 // covers. It counts the values that could still be used, stale ones and variants too.
@@ -67,16 +50,20 @@ func (c *Cache) purgeKeys(covers func(key string) bool, now clock.Instant) (purg
 	return purged
 }
 
+// purgeTagged takes the variants of a key whose entry is covered, whatever their own tags.
 func (c *Cache) purgeTagged(sel entry.Selector, now clock.Instant) (purged int) {
 	c.invalidateTags(sel)
 	c.activeTagPurges = append(c.activeTagPurges, &sel)
 	pace := pacer{cache: c}
+	var key []byte // a copy, since the record goes
 	for tag := range sel.Tags.All {
 		for r := range c.lru.Tagged(tag) {
-			if c.covers(sel, c.lru.Record(r)) {
+			if rec := c.lru.Record(r); c.covers(sel, rec) {
+				key = append(key[:0], rec.Key()...)
 				purged += c.purgeOne(r, now)
+				purged += c.purgeOwned(lru.Variants, view.String(key), now, &pace)
 			}
-			pace.spend(recordCost)
+			pace.pauseAfter(recordCost)
 		}
 	}
 	c.activeTagPurges = slices.DeleteFunc(c.activeTagPurges, func(other *entry.Selector) bool { return other == &sel })
@@ -85,16 +72,12 @@ func (c *Cache) purgeTagged(sel entry.Selector, now clock.Instant) (purged int) 
 
 // purgeOne deletes an entry, and returns 1 if it counts.
 func (c *Cache) purgeOne(r lru.Ref, now clock.Instant) (count int) {
-	if rec := c.lru.Record(r); rec.Flags()&isNotFound == 0 && !c.dead(rec, now) {
+	rec := c.lru.Record(r)
+	if rec.Flags()&isNoValue == 0 && !c.dead(rec, now) {
 		count = 1
 	}
-	c.deleteRecord(r)
+	c.delete(rec.Key(), c.lru.Hash(rec.Key()), r)
 	return count
-}
-
-func (c *Cache) deleteRecord(r lru.Ref) {
-	key := c.lru.Record(r).Key()
-	c.delete(key, c.lru.Hash(key), r)
 }
 
 // awaitsPurge reports whether a tag purge under way covers rec. Such a value must not
@@ -105,33 +88,4 @@ func (c *Cache) deleteRecord(r lru.Ref) {
 //  3. The purge ends without having seen it, and the old value lives on.
 func (c *Cache) awaitsPurge(rec lru.Record) bool {
 	return slices.ContainsFunc(c.activeTagPurges, func(sel *entry.Selector) bool { return c.covers(*sel, rec) })
-}
-
-// Run frees the room of expired entries at every interval, until ctx ends.
-func (c *Cache) Run(ctx context.Context, interval time.Duration) {
-	sweep, age := time.Tick(interval), time.Tick(15*time.Minute)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-age:
-			c.mu.Lock()
-			c.sizing.Age()
-			c.mu.Unlock()
-		case <-sweep:
-			c.sweep(ctx)
-		}
-	}
-}
-
-func (c *Cache) sweep(ctx context.Context) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := clock.Now()
-	c.scan(func(r lru.Ref, rec lru.Record) bool {
-		if c.dead(rec, now) {
-			c.remove(r, c.lru.Hash(rec.Key()), expired)
-		}
-		return ctx.Err() == nil
-	})
 }

@@ -124,23 +124,23 @@ func outlives(m, old *entry.Meta) bool {
 // records that it yields, and on no others. After an error it still goes to the end,
 // since the next walk needs every bit cleared.
 func (c *Cache) walk(bit, savedBit byte, yield func(*Item) error) error {
-	w, b := c.lru.StartWalk(bit), c.newBatch(yield)
-	b.writesFile = bit == checkpointWalkBit
+	w, q := c.lru.StartWalk(bit), c.newVisitQueue(yield)
+	q.writesFile = bit == checkpointWalkBit
 	for !w.Done() {
 		if r := w.Step(); r != 0 {
 			rec := c.lru.Record(r)
 			bits := c.lru.Bits(rec) &^ savedBit
-			if b.err == nil && rec.Flags()&isNotFound == 0 && !c.dead(rec, b.now) {
+			if q.err == nil && rec.Flags()&isNoValue == 0 && !c.dead(rec, q.now) {
 				bits |= savedBit
-				b.add(rec)
+				q.add(rec)
 			}
 			c.lru.SetBits(rec, bits)
 		}
-		b.spent += recordCost
-		if b.full() {
-			b.flush() // releases the lock
+		q.spent += recordCost
+		if q.full() {
+			q.flush() // releases the lock
 		}
 	}
 	w.End()
-	return b.finish()
+	return q.finish()
 }

@@ -68,7 +68,7 @@ func (c *Cache) write(ctx context.Context, w *write, allow func(old lru.Ref, now
 			c.invalidateKeyGuards(w.meta.Key)
 		}
 		if w.outdatesVariants {
-			return c.deleteOwned(lru.Variants, w.meta.Key)
+			return c.deleteOwned(lru.Variants, w.meta.Key, now)
 		}
 		return nil
 	})
@@ -103,7 +103,7 @@ func (c *Cache) Delete(_ context.Context, key string, cond entry.Condition) (pre
 			return err
 		}
 		c.delete(key, hash, r)
-		return c.deleteOwned(lru.Variants, key)
+		return c.deleteOwned(lru.Variants, key, now)
 	})
 	return present, err
 }
@@ -158,7 +158,7 @@ func (c *Cache) Incr(ctx context.Context, key string, by int64, expires clock.In
 			return err
 		}
 		c.invalidate(key)
-		return c.deleteOwned(lru.Variants, key)
+		return c.deleteOwned(lru.Variants, key, now)
 	})
 	return count, err
 }
