@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -200,18 +199,12 @@ func (c *checker) judge() {
 	)
 	for key, h := range c.histories {
 		reads, writes = reads+len(h.reads), writes+len(h.writes)-1
-		for _, r := range h.reads {
-			age, tooOld := h.age(r)
-			if oldest = max(oldest, age); tooOld {
-				broken = append(broken, fmt.Sprintf("instance %d served version %d of %s, %v after a later one", r.via, r.version, keyName(key), age))
-			}
-		}
+		outdated, age := h.outdated(keyName(key))
+		broken, oldest = append(broken, outdated...), max(oldest, age)
 	}
 	if !c.t.Failed() && !slices.ContainsFunc(c.histories[firstLeased:], func(h history) bool { return len(h.reads) > 0 }) {
 		c.t.Error("no value that a lease stored was ever read")
 	}
 	c.t.Logf("%d reads, %d writes; the oldest read was %v out of date", reads, writes, oldest)
-	if len(broken) > 0 {
-		c.t.Errorf("%d reads were out of date, among them:\n%s", len(broken), strings.Join(broken[:min(len(broken), 5)], "\n"))
-	}
+	reportOutdated(c.t, broken)
 }

@@ -50,6 +50,7 @@ func TestNoOldReadAfterARestartFromAnOldSnapshot(t *testing.T) {
 	harness.Slow(t)
 	for _, program := range []string{harness.ValkeyServer, harness.RedisServer} {
 		t.Run(program, func(t *testing.T) {
+			t.Parallel()
 			v := harness.StartValkey(t, program)
 			check(t, v.URL(), v.URL(), func(*checker) {
 				v.Do("SAVE")

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -24,6 +26,8 @@ type read struct {
 type history struct {
 	writes []write
 	reads  []read
+	// derived says that the value is computed from others, which another instance may have served.
+	derived bool
 }
 
 // age returns how long before a read its value had been replaced, and whether that breaks a promise.
@@ -34,10 +38,29 @@ func (h *history) age(r read) (age time.Duration, tooOld bool) {
 	for _, later := range h.writes[r.version+1:] {
 		if !later.acknowledged.IsZero() && later.acknowledged.Before(r.began) {
 			age = max(age, r.began.Sub(later.acknowledged))
-			tooOld = tooOld || age > maxLag || later.via == r.via
+			tooOld = tooOld || age > maxLag || later.via == r.via && !h.derived
 		}
 	}
 	return age, tooOld
+}
+
+// outdated describes the reads that break a promise, and returns the greatest age of any read.
+func (h *history) outdated(key string) (broken []string, oldest time.Duration) {
+	for _, r := range h.reads {
+		age, tooOld := h.age(r)
+		oldest = max(oldest, age)
+		if tooOld {
+			broken = append(broken, fmt.Sprintf("instance %d served version %d of %s, %v after a later one", r.via, r.version, key, age))
+		}
+	}
+	return broken, oldest
+}
+
+func reportOutdated(t *testing.T, broken []string) {
+	t.Helper()
+	if len(broken) > 0 {
+		t.Errorf("%d reads were out of date, among them:\n%s", len(broken), strings.Join(broken[:min(len(broken), 5)], "\n"))
+	}
 }
 
 func TestHistoryFindsOldReads(t *testing.T) {

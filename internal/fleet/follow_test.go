@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
+	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 )
@@ -26,6 +28,38 @@ func TestNearCopyIsTrustedForASecondAfterAPoll(t *testing.T) {
 	a.put("k", "newest")
 	b.poll()
 	b.want("k", "newest")
+}
+
+func TestConsistentReadSeesEveryWriteAndLeavesNoOlderCopy(t *testing.T) {
+	_, a, b := startPair(t)
+	read := func(how cache.Read) (*entry.Entry, error) { return copyItem(b.Get(t.Context(), "k", how)) }
+	a.put("k", "old")
+	_, err := read(cache.Read{Local: true})
+	wantError(t, "a local read with no copy", err, entry.ErrRemote)
+	b.want("k", "old")
+	_, err = read(cache.Read{Local: true, Consistent: true})
+	wantError(t, "a local and consistent read", err, entry.ErrRemote)
+
+	a.put("k", "new")
+	before := b.Stats()
+	if e, err := read(cache.Read{Peek: true}); err != nil || string(e.Value) != "new" || !reflect.DeepEqual(b.Stats(), before) {
+		t.Errorf("a look gave %+v, %v, and the figures %+v", e, err, b.Stats())
+	}
+	b.want("k", "old")
+	if e, err := read(cache.Read{Consistent: true}); err != nil || string(e.Value) != "new" {
+		t.Errorf("got %+v, %v", e, err)
+	}
+	b.want("k", "new")
+
+	load := b.Guard("k")
+	defer b.Release(load)
+	a.delete("k")
+	_, err = read(cache.Read{Consistent: true})
+	wantError(t, "a consistent read after a delete", err, entry.ErrAbsent)
+	b.wantFailure("k", entry.ErrAbsent)
+	if ok, _ := b.Shareable(load); ok {
+		t.Error("the read could share a load that the delete has overtaken")
+	}
 }
 
 func TestNearCopyOutlastsAStall(t *testing.T) {

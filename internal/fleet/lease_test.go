@@ -96,6 +96,64 @@ func TestWaitersShareOneWatch(t *testing.T) {
 	}
 }
 
+func TestWaitersDoNotQueueBehindFailures(t *testing.T) {
+	_, a, b := startPair(t)
+	const waiters = 30
+	token := a.lease(time.Minute)
+	results := b.startWaiters(waiters)
+	harness.Eventually(t, "the first holder to be seen", func() bool {
+		q := b.queues.join("k")
+		defer b.queues.leave(q)
+		return q.holders.Load() == 1
+	})
+	harness.Check(t, a.EndLease(t.Context(), "k", token))
+	second := <-results
+	harness.Check(t, second.err)
+	harness.Check(t, a.EndLease(t.Context(), "k", second.token))
+	leases := 0
+	for range waiters - 1 {
+		if result := <-results; result.token != "" {
+			leases++
+		} else {
+			wantError(t, "a waiter", result.err, entry.ErrLeased)
+		}
+	}
+	if leases != 1 {
+		t.Errorf("%d more leases, want a third and last", leases)
+	}
+}
+
+func TestLeaseIsExtendedAtAnyInstanceUpToItsLimit(t *testing.T) {
+	v, a, b := startPair(t)
+	token := a.lease(time.Minute)
+	for life, want := range map[time.Duration]time.Duration{2 * time.Minute: 2 * time.Minute, time.Hour: entry.MaxLease} {
+		harness.Check(t, b.ExtendLease(t.Context(), "k", token, life))
+		left, err := time.ParseDuration(v.Text("PTTL", testPartition+":claim:k") + "ms")
+		if err != nil || left > want || left < want-30*time.Second {
+			t.Errorf("extended for %v it has %v left, %v; want %v", life, left, err, want)
+		}
+	}
+	wantError(t, "another token", b.ExtendLease(t.Context(), "k", "another", time.Minute), entry.ErrLeaseEnded)
+	a.purge(entry.Selector{Prefix: "k"})
+	wantError(t, "after a purge", b.ExtendLease(t.Context(), "k", token, time.Minute), entry.ErrLeaseEnded)
+}
+
+func TestPurgeByTagEndsNoLeaseOutsideItsPrefix(t *testing.T) {
+	_, a, b := startPair(t)
+	ours, theirs := b.leaseKey("shop/k"), b.leaseKey("blog/k")
+	b.store(newEntry("shop/kept", "v", "u"))
+	b.store(newEntry("shop/purged", "v", "t"))
+	b.store(newEntry("blog/kept", "v", "t"))
+	if purged, err := a.Purge(t.Context(), entry.Selector{Prefix: "shop/", Tags: "t"}); purged != 1 || err != nil {
+		t.Errorf("purged %d, %v", purged, err)
+	}
+	wantError(t, "within the prefix", ours("v"), entry.ErrLeaseEnded)
+	wantError(t, "outside it", theirs("v"), nil)
+	b.poll()
+	b.wantFailure("shop/purged", entry.ErrAbsent)
+	b.wantNear("shop/kept", "blog/kept", "blog/k")
+}
+
 func TestLoadTakesOverALease(t *testing.T) {
 	_, a, b := startPair(t)
 	token := a.lease(time.Minute)

@@ -65,6 +65,26 @@ func TestRenewalMovesNoBody(t *testing.T) {
 	wantRenewed(join(t, v))
 }
 
+func TestReadOfAnExpiredCopyLearnsOfARenewal(t *testing.T) {
+	_, a, b := startPair(t)
+	renewed, etag := a.storeExpired("v")
+	b.poll()
+	b.want("k", "v")
+	harness.Check(t, a.Renew(a.claim(), renewed, etag))
+	b.poll()
+	if e, err := b.get("k"); err != nil || !e.Present(clock.Now()) {
+		t.Errorf("got %+v, %v, want it renewed", e, err)
+	}
+	b.wantNear("k")
+}
+
+func TestExpiredCopyStandsInAfterValkeyHasEvictedIt(t *testing.T) {
+	v, a, _ := startPair(t)
+	a.storeExpired("v")
+	v.Do("DEL", testPartition+":entry:k")
+	a.want("k", "v")
+}
+
 func TestRenewalWithOtherTagsReachesEveryInstance(t *testing.T) {
 	_, a, b := startPair(t)
 	renewed, etag := a.storeExpired("v")

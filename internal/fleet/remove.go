@@ -126,6 +126,9 @@ func (s *Store) purgeIn(ctx context.Context, p *partition, sel entry.Selector) (
 			return purged, err
 		}
 		purged += integer(array(reply)[0])
+		for _, key := range array(array(reply)[2]) {
+			s.dropKey(text(key))
+		}
 		from = text(array(reply)[1])
 		if from == "" {
 			return purged, nil

@@ -154,6 +154,14 @@ func (m *member) want(key, value string) {
 	}
 }
 
+func (m *member) wantNear(names ...string) {
+	m.t.Helper()
+	for _, name := range names {
+		_, err := copyItem(m.Get(m.t.Context(), name, cache.Read{Local: true}))
+		wantError(m.t, "the near copy of "+name, err, nil)
+	}
+}
+
 func (m *member) wantFailure(key string, want error) {
 	m.t.Helper()
 	_, err := m.get(key)
@@ -202,6 +210,7 @@ func eachChange(t *testing.T, test func(t *testing.T, m *member, change func()))
 					v.Do("FLUSHALL")
 					m.poll()
 					other.poll()
+					v.Do("HDEL", testPartition, "removed") // or a new epoch's first loads would be provisional
 					test(t, m, func() {
 						change(at)
 						if polled {

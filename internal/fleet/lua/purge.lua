@@ -1,5 +1,5 @@
 -- Removes one slice of what a prefix and tags cover. Returns how many values there
--- were, and the name to go on from, or '' at the end.
+-- were, the name to go on from, or '' at the end, and the keys whose tag took their variants along.
 local from, prefix, tags, change = unpack(ARGV, first)
 local slice, purgesKept = 256, 4096
 
@@ -19,7 +19,7 @@ local function notePurge()
   end
 end
 
-local names, purged = namesIn(from, prefix .. '\255', tags, slice + 1), 0
+local names, purged, withVariants = namesIn(from, prefix .. '\255', tags, slice + 1), 0, {}
 local rest = table.remove(names, slice + 1) or ''
 if from == prefix then
   notePurge()
@@ -35,6 +35,13 @@ for _, name in ipairs(names) do
   elseif tags == '' or overlap(tags, e.tags) then
     purged = purged + (e.kind == valueKind and 1 or 0)
     remove(name, e)
+    if tags ~= '' and call('EXISTS', base .. 'generation:' .. name) == 1 then
+      written(name)
+      withVariants[#withVariants + 1] = name
+    end
   end
 end
-return {purged, rest}
+if #withVariants > 0 then
+  noteRemoved('removed:keys', logLength, withVariants)
+end
+return {purged, rest, withVariants}
