@@ -2,7 +2,6 @@ package browser
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -116,12 +115,19 @@ func TestMemoryAdviceKeepsItsPromise(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			loader := harness.NewLoader(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(c.value(c.size)) })
 			in := harness.Start(t, harness.Env{"LOADER_URL": loader.URL, "MAX_MEMORY": "32MiB", "DUMP_PATH": "off"}, harness.Plain)
-			replay := func() {
+			// replay returns the hit ratio, in percent, of all its reads and of the last quarter.
+			replay := func() (overall, late float64) {
 				// With a tail so long that the advised size can't hold every key either.
 				keys := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.5, 300, 1_000_000)
-				for range 20_000 {
+				var earlyHits int
+				for i := range 20_000 {
+					if i == 15_000 {
+						earlyHits = in.Stats().Hits
+					}
 					in.Do("HEAD", fmt.Sprintf("/keys/%d", keys.Uint64()), "").Want(http.StatusOK)
 				}
+				stats := in.Stats()
+				return 100 * stats.HitRatio, 100 * float64(stats.Hits-earlyHits) / 5000
 			}
 			replay()
 			b := openStatus(t, in.URL)
@@ -139,10 +145,10 @@ func TestMemoryAdviceKeepsItsPromise(t *testing.T) {
 
 			in.Env["MAX_MEMORY"] = advice[1]
 			in.Restart()
-			replay()
-			got := 100 * in.Stats().HitRatio
-			t.Logf("%s, and it gave %.1f%%", advice[0], got)
-			if math.Abs(got-promised) > 5 {
+			overall, late := replay()
+			t.Logf("%s, and it gave %.1f%%, and %.1f%% in the end", advice[0], overall, late)
+			// The advice is of recent reads, so the slower the replay, the less its cold start counts.
+			if promised < overall-5 || promised > late+5 {
 				t.Error("that is over five points off")
 			}
 			if in.Stats().Evictions == 0 {

@@ -119,3 +119,11 @@ func TestSizingAdviceNamesEverySettingThatMustChange(t *testing.T) {
 		}
 	}
 }
+
+func TestNoMoreRoomIsAdvisedOnceEveryReadHits(t *testing.T) {
+	s := &Snapshot{MaxMemory: 60 * mib, MaxBytes: 40 * mib, Bytes: 40 * mib}
+	s.setSizing(sizing.Curve{HitRatios: [...]float64{.4, .8, .92, .96, 1, 1}, Samples: enoughSamples, Latest: 1}, 1000, room)
+	if got := s.sizingAdvice(false); !strings.HasPrefix(got, "The size is about right") {
+		t.Errorf("the advice is %q", got)
+	}
+}

@@ -3,7 +3,6 @@ package stats
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -74,14 +73,20 @@ func (e event) figures(weight int64) Figures {
 	return Figures{Misses: weight}
 }
 
-// maxTallied bounds a tally's rows. At that number it forgets the lighter half.
+// maxTallied bounds a tally's rows. At that number it forgets the lighter three quarters.
 const maxTallied = 8 * maxPrefixes
 
 // A tally sums figures by the prefix that follows parent in their key.
 type tally struct {
-	parent string
-	rows   map[string]*Figures
-	total  Figures
+	parent  string
+	rows    map[string]*Figures
+	total   Figures
+	ranking []rank // scratch space
+}
+
+type rank struct {
+	prefix string
+	weight float64
 }
 
 // add keeps no reference to key.
@@ -98,7 +103,7 @@ func (t *tally) add(key string, f Figures) {
 	row := t.rows[prefix]
 	if row == nil {
 		if len(t.rows) >= maxTallied {
-			t.keepHeaviest(maxTallied / 2)
+			t.keepHeaviest(maxTallied / 4)
 		}
 		row = new(Figures)
 		t.rows[strings.Clone(prefix)] = row
@@ -118,12 +123,18 @@ func (t *tally) replaceEstimates(counted map[string]*prefixCounts, others Figure
 
 // keepHeaviest keeps the n rows with the largest share of the bytes plus share of the reads.
 func (t *tally) keepHeaviest(n int) {
-	weight := func(f *Figures) float64 { return share(f.Bytes, t.total.Bytes) + share(f.reads(), t.total.reads()) }
-	heaviestFirst := slices.SortedFunc(maps.Keys(t.rows), func(a, b string) int {
-		return cmp.Or(cmp.Compare(weight(t.rows[b]), weight(t.rows[a])), cmp.Compare(a, b))
+	t.ranking = t.ranking[:0]
+	for prefix, f := range t.rows {
+		t.ranking = append(t.ranking, rank{prefix, share(f.Bytes, t.total.Bytes) + share(f.reads(), t.total.reads())})
+	}
+	slices.SortFunc(t.ranking, func(a, b rank) int {
+		if a.weight == b.weight { // so that the same rows are reported each time
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return cmp.Compare(b.weight, a.weight)
 	})
-	for _, prefix := range heaviestFirst[min(n, len(heaviestFirst)):] {
-		delete(t.rows, prefix)
+	for _, light := range t.ranking[min(n, len(t.ranking)):] {
+		delete(t.rows, light.prefix)
 	}
 }
 

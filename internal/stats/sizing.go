@@ -110,7 +110,8 @@ func (s *Snapshot) smallestNear(goal Size) Size {
 func (s *Snapshot) largerSize() (Size, float64) {
 	current, largest := s.currentSize(), s.sizes[len(s.sizes)-1]
 	possible := largest.HitRatio - current.HitRatio
-	if s.SizingSamples < enoughSamples || possible < curveError {
+	latestMisses := 1 - s.latestHitRatio // the traffic may have come to fit
+	if s.SizingSamples < enoughSamples || min(possible, latestMisses) < curveError {
 		return current, 0
 	}
 	i := slices.IndexFunc(s.sizes, func(size Size) bool { return size.HitRatio-current.HitRatio >= possible*2/3 })

@@ -1,8 +1,10 @@
 // The table of prefixes, whose rows can be opened.
 /* exported refreshPrefixes, refreshPrefixesIfDue, openPrefix */
 
-// The server passes every entry to fill the table, so a large cache is asked less often.
-const ENTRIES_PER_MS = 100;
+// The server passes every entry to fill the table. It gets this many times as long to rest.
+const REST_FACTOR = 20;
+// Any more time than this was spent on the way, and not by the server.
+const MS_PER_ENTRY = 0.002;
 
 /** The prefixes that were opened on the way to the one on show, which is the last. */
 let trail = [""];
@@ -20,16 +22,17 @@ async function refreshPrefixesIfDue() {
 }
 
 async function refreshPrefixes() {
-  const mine = trail;
+  const mine = trail, began = performance.now();
   prefixesDueAt = Infinity;
   try {
     /** @type {{prefixes: Prefix[]}} */
     const {prefixes} = await askFor("stats/prefixes", {prefix: mine[mine.length - 1]});
     if (mine === trail) drawPrefixes(prefixes, "No keys yet.");
+    prefixesDueAt = performance.now() + REST_FACTOR * Math.min(performance.now() - began, MS_PER_ENTRY * (latest?.entries ?? 0));
   } catch (error) {
     if (mine === trail) drawPrefixes([], `These figures could not be had: ${messageOf(error)}`);
+    prefixesDueAt = 0;
   }
-  prefixesDueAt = performance.now() + (latest?.entries ?? 0) / ENTRIES_PER_MS;
 }
 
 /**
