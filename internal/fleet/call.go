@@ -72,12 +72,17 @@ func (s *Store) callAhead(ctx context.Context, p *partition, sc script, replyByt
 		return reply, err
 	}
 	defer s.opts.Calls.Release(cost)
+	declareWait(ctx)
 	err = s.attempt(ctx, p, func(client valkey.Client) error {
 		reply, err = sc.Exec(context.Background(), client, p.keys, s.arguments(p, args...)).ToMessage()
 		return err
 	})
 	return reply, err
 }
+
+// declareWait lets the server run other requests while this one waits for Valkey. It
+// takes a request to be waiting once that has asked for its context's Done channel.
+func declareWait(ctx context.Context) { ctx.Done() }
 
 // send runs a script that returns text, and whose last argument may be a long value.
 func (s *Store) send(ctx context.Context, p *partition, sc script, args ...string) (string, error) {

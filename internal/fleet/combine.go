@@ -31,7 +31,8 @@ type combinedCall struct {
 
 // combine adds a request's arguments to a call. It returns the call's reply, and the
 // request's place in it. The request that opens a call makes it, for all that have joined.
-func (s *Store) combine(p *partition, c *combiner, args ...string) (reply valkey.ValkeyMessage, place int, err error) {
+func (s *Store) combine(ctx context.Context, p *partition, c *combiner, args ...string) (reply valkey.ValkeyMessage, place int, err error) {
+	declareWait(ctx)
 	call, place := c.join(args)
 	if place > 0 {
 		<-call.done

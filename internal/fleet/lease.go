@@ -59,7 +59,7 @@ func (s *Store) tryLease(ctx context.Context, key string, life time.Duration) (t
 	if s.nearHas(p, key, func(m *entry.Meta) bool { return m.Present(clock.Now()) }) {
 		return "", "", entry.ErrExists
 	}
-	answer, _, err := s.askClaim(p, &p.leases, key, token, life, "lease", "")
+	answer, _, err := s.askClaim(ctx, p, &p.leases, key, token, life, "lease", "")
 	switch {
 	case err != nil:
 		return "", "", err

@@ -77,8 +77,8 @@ func (s *Store) claimOf(g *cache.Guard) *claim {
 func (c *claim) end() bool { return !c.ended.Swap(true) && c.token != "" }
 
 // askClaim runs claim.lua for one name, together with others.
-func (s *Store) askClaim(p *partition, c *combiner, name, token string, life time.Duration, purpose, awaited string) (answer string, doubtful bool, err error) {
-	reply, place, err := s.combine(p, c, name, token, number(max(life.Milliseconds(), 1)), purpose, awaited)
+func (s *Store) askClaim(ctx context.Context, p *partition, c *combiner, name, token string, life time.Duration, purpose, awaited string) (answer string, doubtful bool, err error) {
+	reply, place, err := s.combine(ctx, p, c, name, token, number(max(life.Milliseconds(), 1)), purpose, awaited)
 	if err != nil {
 		return "", false, err
 	}
@@ -118,7 +118,7 @@ func (s *Store) Claim(ctx context.Context, g *cache.Guard, force bool) error {
 	}
 	leastWait := time.Now().Add(claimLife + longestPause)
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		answer, doubtful, err := s.askClaim(p, &p.claims, g.Key, token, claimLife, purpose, awaited)
+		answer, doubtful, err := s.askClaim(ctx, p, &p.claims, g.Key, token, claimLife, purpose, awaited)
 		switch {
 		case err != nil:
 			return nil

@@ -179,7 +179,7 @@ func (s *Store) tryAdopt(ctx context.Context, p *partition, g *cache.Guard, r *s
 
 // read returns key's entry, or fails with entry.ErrAbsent.
 func (s *Store) read(ctx context.Context, p *partition, key string) (*stored, error) {
-	reply, place, err := s.combine(p, &p.reads, key)
+	reply, place, err := s.combine(ctx, p, &p.reads, key)
 	if err == nil && place >= len(array(reply)) { // the others have filled the page
 		place = 0
 		reply, err = s.call(ctx, p, readScript, maxInline, number(maxInline), "1", key)

@@ -87,6 +87,7 @@ func inSteps(remove func() (int, error)) (int, error) {
 }
 
 func (s *Store) removeEverywhere(ctx context.Context, selectors ...entry.Selector) (int, error) {
+	declareWait(ctx)
 	ctx = context.WithoutCancel(ctx) // a purge's last step tells the other instances that it is complete
 	return inSteps(func() (int, error) {
 		var total atomic.Int64

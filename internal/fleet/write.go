@@ -74,7 +74,7 @@ func (s *Store) put(ctx context.Context, p *partition, size int, args []string) 
 		outcomes, err = s.send(ctx, p, putScript, args...)
 	} else {
 		var reply valkey.ValkeyMessage
-		reply, place, err = s.combine(p, &p.puts, args...)
+		reply, place, err = s.combine(ctx, p, &p.puts, args...)
 		outcomes = text(reply)
 	}
 	if err != nil {
