@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,7 +20,8 @@ func restartRows() []row {
 		return needing(nexcached.needs, func(r *rig) ([]line, error) { return r.restartSidecar(documents(r)) })
 	}
 	return []row{
-		{"1.35M", "stop and start with 1.35 million entries of 100 B, on two cores", restartMany},
+		{"1.35M", "stop and start with 1.35 million entries of 100 B, on two cores", restartMany(text(100), 1_350_000, 2*memoryLimit)},
+		{"1.5M-hex", "the same with 256 MiB full of 1.5 million values of 100 hex digits", restartMany(hexDigits(100), 1_500_000, memoryLimit)},
 		{"sidecar-mix", "the same with 108 MiB full of the mix of documents", sidecar((*rig).mix)},
 		{"sidecar-short", "the same with 108 MiB full of the shortest documents", sidecar(func(r *rig) *corpus { return r.kinds[0] })},
 	}
@@ -27,19 +29,25 @@ func restartRows() []row {
 
 func (r *rig) bothCores() string { return r.serverCPU + "," + r.clientCPU }
 
-func restartMany(r *rig) ([]line, error) {
-	const entries = 1_350_000
-	values := text(100)
-	servers, err := r.startAll(setup{cpus: r.bothCores(), memory: 2 * memoryLimit}, nexcached, baseline, valkey)
-	if err != nil {
-		return nil, err
-	}
-	for _, s := range servers {
-		if err := s.fill(values.items(0, entries)); err != nil {
+// hexDigits gives values that the compressor tries, and that don't shrink.
+func hexDigits(size int) series {
+	content := func(i item) string { return hex.EncodeToString([]byte(randomValue(i)))[:size] }
+	return func(number int) item { return item{size: size, number: number, content: content} }
+}
+
+func restartMany(values series, entries, memory int) func(*rig) ([]line, error) {
+	return func(r *rig) ([]line, error) {
+		servers, err := r.startAll(setup{cpus: r.bothCores(), memory: memory}, nexcached, baseline, valkey)
+		if err != nil {
 			return nil, err
 		}
+		for _, s := range servers {
+			if err := s.fill(values.items(0, entries)); err != nil {
+				return nil, err
+			}
+		}
+		return r.compareRestarts(servers, values, entries)
 	}
-	return r.compareRestarts(servers, values, entries)
 }
 
 func (r *rig) restartSidecar(documents *corpus) ([]line, error) {
