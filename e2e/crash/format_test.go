@@ -189,6 +189,8 @@ func TestABadFileIsMovedAside(t *testing.T) {
 				t.Error("the log quotes a key or a value")
 			}
 
+			crash(in)
+			wantKeys(t, cached(t, in), c.kept...)
 			in.Restart()
 			wantKeys(t, cached(t, in), c.kept...)
 			if content, err := os.ReadFile(aside[0]); string(content) != c.dump {

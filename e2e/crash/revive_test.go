@@ -58,6 +58,43 @@ func TestACrashRevivesNothing(t *testing.T) {
 	}
 }
 
+func TestAValueThatTheOriginConfirmedOutlivesACrash(t *testing.T) {
+	t.Parallel()
+	const etag, lifetime = `ETag: "1"`, "Cache-Control: max-age=60"
+	for name, c := range map[string]struct {
+		second http.HandlerFunc
+		kept   bool
+	}{
+		"a 304":                     {harness.Respond(http.StatusNotModified, "", etag, lifetime), true},
+		"the same bytes":            {harness.Respond(http.StatusOK, "v", etag, lifetime), true},
+		"other bytes":               {harness.Respond(http.StatusOK, "w", etag, lifetime), false},
+		"a 304 with other tags":     {harness.Respond(http.StatusNotModified, "", etag, lifetime, "Cache-Tag: t"), false},
+		"a 304 that forbids stales": {harness.Respond(http.StatusNotModified, "", etag, lifetime+", must-revalidate"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			loader := harness.NewLoader(t, harness.Respond(http.StatusOK, "v", etag, "Cache-Control: max-age=0"))
+			in := harness.Start(t, harness.Env{"LOADER_URL": loader.URL, "STALE_IF_ERROR": "24h"})
+			in.Get("/keys/busy").WantValue("v")
+			in.Get("/keys/deleted").WantValue("v")
+			save(in)
+			loader.Serve(c.second)
+			in.Get("/keys/busy").Want(http.StatusOK)
+			in.Get("/keys/deleted").Want(http.StatusOK)
+			loader.WantCalls(4)
+			in.Delete("/keys/deleted").Want(http.StatusNoContent)
+			loader.Serve(harness.Respond(http.StatusInternalServerError, ""))
+			crash(in)
+			if !c.kept {
+				wantKeys(t, cached(t, in))
+				return
+			}
+			wantKeys(t, cached(t, in), "busy")
+			in.Get("/keys/busy").WantValue("v")
+		})
+	}
+}
+
 // Marks can be false, and the more so the more there are. These cases leave few entries unmarked.
 func TestACrashStaysWarmWhenMostOfTheDumpHasGone(t *testing.T) {
 	t.Parallel()
