@@ -134,8 +134,8 @@ func (in *instance) loaders() (loaders []readthrough.Loader) {
 
 func (in *instance) newServer(connections int) *server.Server {
 	return server.New(server.Options{
-		MaxConnections: connections, StallTimeout: server.StallTimeout, Memory: in.requests,
-		HeadMemory: in.share(64), ConnContext: api.ConnContext, Log: in.log, LoggedHeader: "Cache-Status",
+		MaxConnections: connections, StallTimeout: server.StallTimeout, Connections: in.requests, Workers: in.requests,
+		Extras: in.quota(4), ConnContext: api.ConnContext, Log: in.log, LoggedHeader: "Cache-Status",
 	})
 }
 

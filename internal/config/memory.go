@@ -96,7 +96,7 @@ func (c *Config) divide() error {
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultConnections(c.MaxMemory))
 
 	total, value := int(c.MaxMemory), int(c.MaxValue)
-	idle, _ := server.ConnectionMemory(c.TLSCertFile != "")
+	idle := server.ConnectionMemory(c.TLSCertFile != "") + 3*kib
 	m := &c.Memory
 	m.Runtime, m.Heap, m.Transit = runtimeCost+untouchedCost+total/256, int(c.MaxConnections)*idle+requestsShare, transitShare
 	if c.ValkeyURL != "" {

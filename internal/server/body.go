@@ -7,12 +7,15 @@ import (
 	"net/http/httputil"
 	"net/textproto"
 	"os"
+	"sync/atomic"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // maxTrailers bounds the fields after a chunked body, which nothing uses.
 const maxTrailers = 512
 
-// All that a read of a request's body can fail with. Their texts are fit for the client.
+// All that a read of a request's body can fail with, beside memory.ErrBusy. Their texts are fit for the client.
 var (
 	// ErrStalled is also an os.ErrDeadlineExceeded.
 	ErrStalled    error = stallError{}
@@ -36,6 +39,14 @@ type body struct {
 	chunks         io.Reader
 	awaitsContinue bool
 	err            error
+	unfinished     atomic.Bool // left is not zero; for other goroutines than the reader
+}
+
+func (b *body) begin(length int64) {
+	b.left, b.awaitsContinue, b.err = length, false, nil
+	if b.unfinished.Load() != (length != 0) {
+		b.unfinished.Store(length != 0)
+	}
 }
 
 func (b *body) Read(p []byte) (n int, err error) {
@@ -45,7 +56,6 @@ func (b *body) Read(p []byte) (n int, err error) {
 	case b.err != nil || len(p) == 0:
 		return 0, b.err
 	}
-	b.worker.ctx.stopWaiting()
 	if b.awaitsContinue {
 		b.sendContinue()
 	}
@@ -57,21 +67,25 @@ func (b *body) Read(p []byte) (n int, err error) {
 	}
 	switch {
 	case b.left == 0:
+		b.unfinished.Store(false)
 		return n, io.EOF
-	case err == nil || errors.Is(err, ErrStalled) || errors.Is(err, ErrTrailers):
+	case err == nil || errors.Is(err, memory.ErrBusy) || errors.Is(err, ErrStalled) || errors.Is(err, ErrTrailers):
 		b.err = err
-	case errors.Is(err, errMemory):
-		b.err = ErrBrokenBody
-		b.worker.reply.failure = err // the client gets a 503, whatever the handler makes of it
 	default:
 		b.err = ErrBrokenBody
 	}
 	return n, b.err
 }
 
-func (*body) Close() error { return nil }
+// Close makes a read that waits for the client fail.
+func (b *body) Close() error {
+	if b.unfinished.Load() {
+		b.worker.conn.bodyClosed.Store(true)
+		b.worker.conn.socket.WakeAt(epoch)
+	}
+	return nil
+}
 
-// sendContinue leaves the flush to the read that follows: see input.Read.
 func (b *body) sendContinue() {
 	b.awaitsContinue = false
 	out := &b.worker.out
@@ -79,6 +93,7 @@ func (b *body) sendContinue() {
 	defer out.mu.Unlock()
 	if !out.replying {
 		out.writeStatusLine(continueReply)
+		out.send()
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 // recheckAfter is how soon an idle connection is read again: see conn.becomeIdle.
 const recheckAfter = time.Second
 
+var errAbandoned = errors.New("the rest of the request is not waited for")
+
 // A conn is an open connection. Between requests it is little more than a socket
 // and a goroutine with a shallow stack; a worker does the rest.
 type conn struct {
@@ -20,16 +22,17 @@ type conn struct {
 	socket    *socket.Conn
 	handler   http.Handler
 	tlsConfig *tls.Config
-	tls       *tls.Conn // nil until the handshake begins
-	worker    *worker   // nil between requests
+	tls       *tlsConn // nil until the handshake begins
+	worker    *worker  // nil between requests
 
 	// What other goroutines look at.
-	idleSince atomic.Int64                   // the clock; zero during a request
-	used      atomic.Bool                    // it has carried a request
-	closing   atomic.Bool                    // it is to close instead of being idle
-	running   atomic.Pointer[requestContext] // nil unless a handler runs
+	idleSince  atomic.Int64                   // the clock; zero during a request
+	headSince  atomic.Int64                   // the clock; zero unless a handshake or a head is coming in parts
+	used       atomic.Bool                    // it has carried a request
+	closing    atomic.Bool                    // it is to close instead of being idle
+	bodyClosed atomic.Bool                    // the handler wants no more of its request's body
+	running    atomic.Pointer[requestContext] // nil unless a handler runs
 
-	reserved  int  // of Options.Memory
 	drained   bool // the last read took all that the kernel had
 	recheckAt time.Duration
 	cutoff    time.Time // if set, when all waiting ends
@@ -60,9 +63,15 @@ func (c *conn) step() (done bool) {
 		c.worker = c.server.workers.get()
 	}
 	if c.worker == nil {
-		err := c.socket.Peek()
-		c.starved = err == nil
-		return !errors.Is(err, socket.ErrWouldBlock) || c.closing.Load()
+		if err := c.socket.Peek(); err != nil {
+			return !errors.Is(err, socket.ErrWouldBlock) || c.closing.Load()
+		}
+		c.idleSince.Store(0)
+		c.worker = c.server.workers.await()
+	}
+	if c.worker == nil {
+		c.starved = true
+		return true
 	}
 	state := c.worker.resume(c)
 	if state != blocked {
@@ -89,16 +98,7 @@ func (c *conn) becomeIdle() {
 	}
 }
 
-// idleFor is zero during a request.
-func (c *conn) idleFor(now time.Duration) time.Duration {
-	since := time.Duration(c.idleSince.Load())
-	if since == 0 {
-		return 0
-	}
-	return now - since
-}
-
-// closeWhenIdle closes the connection now, or after the reply to a request that has come.
+// closeWhenIdle closes the connection now, or after the reply to a request whose head has come.
 func (c *conn) closeWhenIdle() {
 	c.closing.Store(true)
 	c.socket.WakeAt(epoch)
@@ -124,23 +124,51 @@ func (c *conn) Read(p []byte) (int, error) {
 		if time.Now().After(deadline) {
 			return 0, ErrStalled
 		}
-		c.awaitInput(deadline)
+		if err := c.awaitInput(deadline); err != nil {
+			return 0, err
+		}
 	}
 	return 0, c.pollErr
 }
 
 // awaitInput returns when input may have come, or at the deadline.
-func (c *conn) awaitInput(deadline time.Time) {
+func (c *conn) awaitInput(deadline time.Time) error {
 	c.recheckAt = 0
 	c.socket.WakeAt(deadline)
-	if c.worker != nil {
-		c.worker.yield(blocked)
-		return
+	if c.worker == nil {
+		c.pollErr = c.socket.Watch(func() bool {
+			c.socket.WakeAt(deadline)
+			return !errors.Is(c.socket.Peek(), socket.ErrWouldBlock) || time.Now().After(deadline)
+		})
+		return nil
 	}
-	c.pollErr = c.socket.Watch(func() bool {
-		c.socket.WakeAt(deadline)
-		return !errors.Is(c.socket.Peek(), socket.ErrWouldBlock) || time.Now().After(deadline)
-	})
+	// Whoever sets one of these flags calls WakeAt afterwards. So either the flag is seen
+	// here, or that call comes after the one above, and ends the wait.
+	inHead := c.running.Load() == nil
+	if c.bodyClosed.Load() || inHead && c.closing.Load() && c.headSince.Load() != 0 {
+		return errAbandoned
+	}
+	if inHead {
+		c.headSince.CompareAndSwap(0, int64(clock()))
+	}
+	// Handshakes take turns, or a crowd that connects at once would evict entries.
+	if c.tls == nil || c.tls.established {
+		c.worker.markSlow()
+	}
+	c.worker.yield(blocked)
+	return nil
+}
+
+// send writes all of parts to the socket.
+func (c *conn) send(v *socket.Vector, parts [][]byte) error {
+	rest, err := c.socket.TrySend(v, parts)
+	if !errors.Is(err, socket.ErrWouldBlock) {
+		return err
+	}
+	if c.worker != nil {
+		c.worker.markSlow()
+	}
+	return c.socket.Send(v, rest, c.timeout())
 }
 
 // timeout is how long a wait that begins now may last.

@@ -14,7 +14,7 @@ const watchInterval = 100 * time.Millisecond
 
 // The causes with which a request's context ends while its handler runs.
 var (
-	// ErrOverloaded asks the handler to answer at once, since its connection's slot is needed.
+	// ErrOverloaded asks the handler to answer at once, since its slot or its worker is needed.
 	ErrOverloaded = errors.New("all connections are in use, and of the requests that wait, this one had waited longest")
 	ErrClientGone = errors.New("the client has closed its connection")
 )
@@ -28,41 +28,43 @@ var (
 type requestContext struct {
 	context.Context
 	cancel context.CancelCauseFunc
-	out    *output
+	worker *worker
 
-	watched      atomic.Bool  // Done has been called
-	waitingSince atomic.Int64 // the clock; zero if the handler has read or written since
+	watchedSince atomic.Int64 // the clock; zero until Done is called
+	waiting      atomic.Bool  // false if the handler has written since, and not flushed
 }
 
 func (ctx *requestContext) Done() <-chan struct{} {
-	if ctx.waitingSince.Load() == 0 {
-		ctx.watched.Store(true)
-		ctx.waitingSince.Store(int64(clock()))
+	if !ctx.watched() && ctx.watchedSince.CompareAndSwap(0, int64(clock())) {
+		ctx.worker.markSlow()
 	}
+	ctx.resumeWaiting()
 	return ctx.Context.Done()
 }
 
-// stopWaiting is called when the handler reads or writes.
+func (ctx *requestContext) watched() bool { return ctx.watchedSince.Load() != 0 }
+
+// stopWaiting is called when the handler writes. To end its context would not end that.
 func (ctx *requestContext) stopWaiting() {
-	if ctx.waitingSince.Load() != 0 {
-		ctx.waitingSince.Store(0)
+	if ctx.waiting.Load() {
+		ctx.waiting.Store(false)
 	}
 }
 
-// waitingFor is zero if ctx is nil or does not wait.
+// resumeWaiting makes a stream, between its pieces, a request that has waited since it began.
+func (ctx *requestContext) resumeWaiting() { ctx.waiting.Store(ctx.watched()) }
+
+// waitingFor is zero if ctx is nil or does not wait. Nor does an upload count, which
+// waits only for its client or for its turn.
 func (ctx *requestContext) waitingFor(now time.Duration) time.Duration {
-	if ctx == nil {
+	if ctx == nil || !ctx.waiting.Load() || ctx.worker.request.body.unfinished.Load() {
 		return 0
 	}
-	since := time.Duration(ctx.waitingSince.Load())
-	if since == 0 {
-		return 0
-	}
-	return max(now-since, 1)
+	return since(&ctx.watchedSince, now)
 }
 
 func (w *worker) renewContext() {
-	w.ctx = &requestContext{out: &w.out}
+	w.ctx = &requestContext{worker: w}
 	w.ctx.Context, w.ctx.cancel = context.WithCancelCause(w.parent)
 	*w.request.Request = *w.request.WithContext(w.ctx)
 }
@@ -74,7 +76,7 @@ func (w *worker) endContext() {
 	w.out.mu.Lock()
 	w.conn.running.Store(nil)
 	w.out.mu.Unlock()
-	if w.ctx.watched.Load() || w.ctx.Err() != nil {
+	if w.ctx.watched() || w.ctx.Err() != nil {
 		w.ctx.cancel(nil)
 		w.renewContext()
 	}
@@ -89,7 +91,7 @@ func (s *Server) watchClients() {
 	var watched []watchedRequest
 	s.mu.Lock()
 	for c := range s.conns {
-		if ctx := c.running.Load(); ctx != nil && ctx.watched.Load() {
+		if ctx := c.running.Load(); ctx != nil && ctx.watched() {
 			watched = append(watched, watchedRequest{c, ctx})
 		}
 	}
@@ -103,7 +105,7 @@ func (s *Server) watchClients() {
 // be held up by the one that waits.
 func (c *conn) watch(ctx *requestContext) {
 	peer := c.socket.Peer()
-	out := ctx.out
+	out := &ctx.worker.out
 	if !out.mu.TryLock() { // the handler is writing, and will find out by itself
 		return
 	}

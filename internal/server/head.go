@@ -3,8 +3,8 @@ package server
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"strings"
@@ -15,21 +15,23 @@ import (
 )
 
 const (
-	// maxHead bounds a request's line and headers.
-	maxHead = 16 << 10
+	// maxHead bounds a request's line and headers, and maxHeaders their number.
+	maxHead    = 16 << 10
+	maxHeaders = 128
 
-	// Parsed, a head takes headByteCost for each byte and headLineCost for each line:
-	// up to 700 KiB if it is all short lines. One that takes over lightHead is heavy.
-	// It draws on Options.HeadMemory, and nothing of it outlasts its request.
+	// Parsed, a head takes headByteCost for each byte and headLineCost for each line.
+	// WorkerMemory covers up to ordinaryHead.
 	headByteCost = 3
 	headLineCost = 160
-	lightHead    = 6 << 10
+	ordinaryHead = 6 << 10
+	// longHead covers any head, and an input buffer that holds it.
+	longHead = maxHead + headByteCost*maxHead + headLineCost*maxHeaders
 )
 
 var (
-	errMalformed  = errors.New("the request is not valid HTTP/1.1, or it broke off; check its first line (a space in a key is %20), Host and Content-Length")
-	errTooLong    = errors.New("the request line and headers are over 16 KiB (16384 bytes); send fewer or shorter ones")
-	errHeadMemory = errors.New("requests with long headers hold all the memory set aside for them; retry shortly, or send fewer headers")
+	errMalformed = errors.New("the request is not valid HTTP/1.1, or it broke off; check its first line (a space in a key is %20), Host and Content-Length")
+	errTooLong   = errors.New("the request line and headers are over 16 KiB (16384 bytes); send fewer or shorter ones")
+	errTooMany   = fmt.Errorf("the request has over %d header lines; send fewer", maxHeaders)
 )
 
 // readHead waits for the whole head, and reserves the memory to parse it before it does.
@@ -39,20 +41,22 @@ func (r *request) readHead() error {
 		return errMalformed
 	}
 	size, lines, err := measure(w.in, w.in.Size())
-	if errors.Is(err, errTooLong) && w.in.Size() < maxHead {
-		if !w.growInput() {
-			return errMemory
+	if errors.Is(err, errTooLong) && w.in == w.shortInput {
+		if err := w.growInput(); err != nil {
+			return err
 		}
 		size, lines, err = measure(w.in, maxHead)
 	}
-	if err != nil {
-		return err
+	if w.conn.headSince.Load() != 0 {
+		w.conn.headSince.Store(0)
 	}
 	cost := headByteCost*size + headLineCost*lines
-	if cost > lightHead {
-		err = r.reserveHeavy(cost)
-	} else if !w.reserve(cost) {
-		err = errMemory
+	switch {
+	case err != nil:
+	case lines-1 > maxHeaders:
+		err = errTooMany
+	case cost > ordinaryHead && w.in == w.shortInput:
+		err = w.reserveForRequest(cost)
 	}
 	if err != nil {
 		return err
@@ -90,52 +94,39 @@ func measure(in *bufio.Reader, limit int) (size, lines int, err error) {
 }
 
 // growInput moves what is buffered to a buffer that holds the longest head.
-func (w *worker) growInput() bool {
-	if !w.reserve(maxHead) {
-		return false
+func (w *worker) growInput() error {
+	if err := w.reserve(longHead); err != nil {
+		return err
 	}
 	buffered, _ := w.in.Peek(w.in.Buffered())
 	w.in = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(buffered), input{w}), maxHead)
 	_, _ = w.in.Peek(len(buffered))
-	return true
-}
-
-func (r *request) reserveHeavy(cost int) error {
-	s := r.worker.server
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	if s.heads.Acquire(ctx, int64(cost)) != nil {
-		return errHeadMemory
-	}
-	if !s.opts.Memory.TryReserve(cost) {
-		s.heads.Release(int64(cost))
-		return errMemory
-	}
-	r.heavy = cost
 	return nil
 }
 
-// release is called once the request has been answered.
+// emptyInput drops what is buffered, and undoes growInput.
+func (w *worker) emptyInput() {
+	if w.in != w.shortInput {
+		w.in = w.shortInput
+		w.server.opts.Extras.Release(longHead)
+	}
+	w.in.Reset(input{w})
+}
+
+// release drops the buffers that WorkerMemory does not cover.
 func (r *request) release() {
 	r.body.chunks = nil
-	if r.heavy == 0 && r.parser.retained <= lightHead {
-		return
-	}
-	r.parser = parser{}
-	r.Method, r.Host, r.RequestURI = "", "", ""
-	r.url = url.URL{}
-	if r.heavy > 0 {
-		s := r.worker.server
-		s.heads.Release(int64(r.heavy))
-		s.opts.Memory.Release(r.heavy)
-		r.heavy = 0
+	if r.parser.retained > ordinaryHead {
+		r.parser = parser{}
+		r.Method, r.Host, r.RequestURI = "", "", ""
+		r.url = url.URL{}
 	}
 }
 
 // A parser is fasthttp's, with an index of the fields. Both keep their buffers for the next head.
 type parser struct {
 	header  fasthttp.RequestHeader
-	fields  []field
+	fields  []Field
 	lengths uint64 // bit n is set if a name's length is n, modulo 64
 
 	// fasthttp keeps a name and a value for each position in a head, as long as the
@@ -144,10 +135,10 @@ type parser struct {
 	retained int
 }
 
-type (
-	field     struct{ name, value string }
-	fieldSize struct{ name, value int }
-)
+// A Field is a line of a request's headers. Its name is canonical.
+type Field struct{ Name, Value string }
+
+type fieldSize struct{ name, value int }
 
 func (p *parser) parse(in *bufio.Reader) error {
 	h := &p.header
@@ -159,7 +150,7 @@ func (p *parser) parse(in *bufio.Reader) error {
 	p.fields, p.lengths = p.fields[:0], 0
 	for name, value := range h.AllInOrder() {
 		i := len(p.fields)
-		p.fields = append(p.fields, field{view.String(name), view.String(value)})
+		p.fields = append(p.fields, Field{view.String(name), view.String(value)})
 		p.lengths |= 1 << (len(name) % 64)
 		if i == len(p.longest) {
 			p.longest = append(p.longest, fieldSize{})
@@ -181,11 +172,11 @@ func (p *parser) lookUp(name string) (value string, found bool) {
 	var repeated []string
 	for _, f := range p.fields {
 		switch {
-		case f.name != name:
+		case f.Name != name:
 		case found:
-			repeated = append(repeated, f.value)
+			repeated = append(repeated, f.Value)
 		default:
-			value, found = f.value, true
+			value, found = f.Value, true
 		}
 	}
 	if repeated != nil {

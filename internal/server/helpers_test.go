@@ -10,39 +10,27 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
-const (
-	// headMemory is the least that the settings give.
-	headMemory = 768 << 10
-	// host ends a request line, and adds the one header that is required.
-	host = " HTTP/1.1\r\nHost: a\r\n"
-)
-
-// An account is a Memory with a limit that a test can change.
-type account struct{ used, limit atomic.Int64 }
-
-func (a *account) TryReserve(n int) bool {
-	if a.used.Add(int64(n)) > a.limit.Load() {
-		a.Release(n)
-		return false
-	}
-	return true
-}
-
-func (a *account) Release(n int) { a.used.Add(-int64(n)) }
+// host ends a request line, and adds the one header that is required.
+const host = " HTTP/1.1\r\nHost: a\r\n"
 
 // A fixture is a running server. When the test ends, it must give back all its memory.
 type fixture struct {
 	*Server
-	tb      testing.TB
-	addr    net.Addr
-	account account
+	tb   testing.TB
+	addr net.Addr
+}
+
+// reserved is all that the server has reserved.
+func (f *fixture) reserved() int {
+	return f.opts.Connections.Held() + f.opts.Workers.Held() + f.opts.Extras.Held()
 }
 
 func start(tb testing.TB, opts Options, handler http.HandlerFunc) *fixture {
@@ -56,15 +44,17 @@ func startOn(tb testing.TB, network, address string, config *tls.Config, opts Op
 		tb.Fatal(err)
 	}
 	f := &fixture{tb: tb, addr: ln.Addr()}
-	f.account.limit.Store(1 << 40)
+	for _, class := range []**memory.Class{&opts.Connections, &opts.Workers, &opts.Extras} {
+		*class = cmp.Or(*class, memory.NewClass(1<<30))
+	}
 	opts.MaxConnections, opts.StallTimeout = cmp.Or(opts.MaxConnections, 64), cmp.Or(opts.StallTimeout, StallTimeout)
-	opts.ConnContext, opts.Log, opts.HeadMemory, opts.Memory = context.Background, zerolog.Nop(), headMemory, &f.account
+	opts.ConnContext, opts.Log = context.Background, zerolog.Nop()
 	f.Server = New(opts)
 	f.Serve(ln, handler, config)
 	tb.Cleanup(func() {
 		open := f.Shutdown(10 * time.Second)
-		if used := f.account.used.Load(); open != 0 || used != 0 || !f.heads.TryAcquire(headMemory) {
-			tb.Errorf("after the shutdown, %d connections and %d bytes are left, or a head's memory is", open, used)
+		if used := f.reserved(); open != 0 || used != 0 {
+			tb.Errorf("after the shutdown, %d connections and %d bytes are left", open, used)
 		}
 	})
 	return f

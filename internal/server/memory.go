@@ -1,76 +1,52 @@
 package server
 
-import "errors"
-
-// Memory is an account of Go heap and stacks, in bytes. Reserve must not wait.
-type Memory interface {
-	TryReserve(n int) bool
-	Release(n int)
-}
-
-const (
-	inputBuffer  = 4 << 10 // grows to maxHead for a head that needs it
-	outputBuffer = 8 << 10
-
-	// connMemory is an idle connection: its structures, and a stack that runs no
-	// handler. That needs 4 KiB, but the runtime may start a goroutine with more.
-	connMemory = 2<<10 + 8<<10
-	// workerStack is what a handler is expected to grow a stack to.
-	workerStack = 16 << 10
-	// workerFixed adds the buffers, and 3 KiB of structures.
-	workerFixed = workerStack + inputBuffer + outputBuffer + 3<<10
-	// workerMemory adds an ordinary request's and reply's headers. Beyond that a worker
-	// reserves more: see worker.reserve.
-	workerMemory = workerFixed + 3<<10
-
-	// tlsConnMemory is a tls.Conn, with the input buffer that a handshake leaves it.
-	tlsConnMemory = tlsConnFixed + 4<<10
-	tlsConnFixed  = 2 << 10
-	// These are reserved during a handshake, and while a record is on its way out.
-	handshakeMemory = 32 << 10
-	recordMemory    = 18 << 10
+import (
+	"context"
 )
 
-var errMemory = errors.New("there is no memory for another request; retry shortly, or raise NEXCACHED_MAX_MEMORY")
+const (
+	inputBuffer  = 4 << 10
+	outputBuffer = 8 << 10
 
-// ConnectionMemory returns what an open connection reserves, and what it reserves
-// on top of that while an ordinary request is in progress. Long headers, in a
-// request or its reply, take more; so do a TLS handshake and long uploads over TLS.
-func ConnectionMemory(tls bool) (idle, active int) {
+	// WorkerMemory is what a request under way reserves: a worker's buffers, its stack
+	// of 8 KiB, its structures, and the ordinary headers of a request and its reply.
+	WorkerMemory = inputBuffer + outputBuffer + 14<<10
+)
+
+// ConnectionMemory returns what an open connection reserves: a shallow stack, and its
+// structures.
+func ConnectionMemory(tls bool) int {
 	if tls {
-		return connMemory + tlsConnMemory, workerMemory + recordMemory
+		return 13 << 10
 	}
-	return connMemory, workerMemory
+	return 6 << 10
 }
 
-// reserveTLSBuffer counts the buffer that TLS reads into, which grows to two or three
-// times the longest record and never shrinks.
-func (c *conn) reserveTLSBuffer(size int) bool {
-	more := connMemory + tlsConnFixed + size - c.reserved
-	if more <= 0 {
-		return true
+// reserve waits for n bytes beyond WorkerMemory, which the caller must release.
+func (w *worker) reserve(n int) error {
+	extras := w.server.opts.Extras
+	if extras.TryReserve(n) {
+		return nil
 	}
-	if !c.server.opts.Memory.TryReserve(more) {
-		return false
-	}
-	c.reserved += more
-	return true
+	w.markSlow()
+	return extras.Reserve(context.Background(), n)
 }
 
-// reserve makes the worker's reservation cover what it holds, and extra bytes that
-// it is about to allocate. A worker keeps its buffers, so the reservation never
-// falls until the pool stops it.
-func (w *worker) reserve(extra int) bool {
-	need := workerFixed + w.in.Size() - inputBuffer + w.reply.retained() + extra
-	if w.request.heavy == 0 { // a heavy head has a reservation of its own
-		need += w.request.parser.retained
+// reserveForRequest is reserve for bytes that endRequest releases.
+func (w *worker) reserveForRequest(n int) error {
+	err := w.reserve(n)
+	if err == nil {
+		w.extra += n
 	}
-	if need <= w.reserved {
-		return true
+	return err
+}
+
+// endRequest lets go of whatever the request has needed beyond WorkerMemory.
+func (w *worker) endRequest() {
+	w.request.release()
+	w.reply.release()
+	if w.extra > 0 {
+		w.server.opts.Extras.Release(w.extra)
+		w.extra = 0
 	}
-	if !w.server.opts.Memory.TryReserve(need - w.reserved) {
-		return false
-	}
-	w.reserved = need
-	return true
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // liveMemory is the heap and the stacks that are in use.
@@ -71,12 +74,15 @@ func TestReservationsCoverWhatIsHeld(t *testing.T) {
 				}
 			}
 			entered.Wait()
-			held, reserved := liveMemory()-before, f.account.used.Load()
+			if c.idles {
+				eventually(t, "the extras to come back", func() bool { return f.opts.Extras.Held() == 0 })
+			}
+			held, reserved := liveMemory()-before, int64(f.reserved())
 			t.Logf("a connection holds %d bytes, its client included, and reserves %d", held/connections, reserved/connections)
 			if held > reserved {
 				t.Error("it holds more than it reserves")
 			}
-			if idle, _ := ConnectionMemory(false); c.idles && !c.secure && reserved > connections*int64(idle)+1<<20 {
+			if idle := ConnectionMemory(c.secure); c.idles && reserved > connections*int64(idle)+1<<20 {
 				t.Error("idle connections reserve more than they are said to")
 			}
 			runtime.KeepAlive(request)
@@ -96,7 +102,7 @@ func TestReservationsCoverHandshakes(t *testing.T) {
 		rejecting.VerifyConnection = func(tls.ConnectionState) error { return io.EOF }
 		_ = tls.Client(stalled, rejecting).Handshake()
 	}
-	held, reserved := liveMemory()-before, f.account.used.Load()
+	held, reserved := liveMemory()-before, int64(f.reserved())
 	t.Logf("a handshake holds %d bytes, and reserves %d", held/connections, reserved/connections)
 	if held > reserved || f.Stats().Connections != connections {
 		t.Errorf("%d connections hold more than they reserve", f.Stats().Connections)
@@ -117,70 +123,97 @@ func (c *firstWriteOnly) Write(p []byte) (int, error) {
 }
 
 func TestWithNoMemoryTheAnswerIs503(t *testing.T) {
-	idle, active := ConnectionMemory(false)
+	t.Parallel()
+	serverTLS, clientTLS := tlsConfigs()
+	clientTLS.DynamicRecordSizingDisabled = true
 	for name, c := range map[string]struct {
-		limit   int
+		opts    Options
+		secure  bool
 		request string
 	}{
-		"for a connection":  {idle - 1, "GET /" + host},
-		"for a request":     {idle + active - 1, "GET /" + host},
-		"for a long head":   {idle + active, "GET /" + strings.Repeat("x", 5000) + host},
-		"for many headers":  {idle + active, "GET /" + host + strings.Repeat("A: b\r\n", 100)},
-		"for reply headers": {idle + active, "GET /tags" + host},
+		"a connection":      {Options{Connections: memory.NewClass(0)}, false, "GET /" + host},
+		"a request":         {Options{Workers: memory.NewClass(0)}, false, "GET /" + host},
+		"a long head":       {Options{Extras: memory.NewClass(0)}, false, "GET /" + strings.Repeat("x", 5000) + host},
+		"many headers":      {Options{Extras: memory.NewClass(0)}, false, "GET /" + host + strings.Repeat("A: b\r\n", 100)},
+		"reply headers":     {Options{Extras: memory.NewClass(0)}, false, "GET /tags" + host},
+		"a TLS connection":  {Options{Connections: memory.NewClass(0)}, true, "GET /" + host},
+		"a TLS request":     {Options{Workers: memory.NewClass(0)}, true, "GET /" + host},
+		"a handshake":       {Options{Extras: memory.NewClass(0)}, true, "GET /" + host},
+		"a long TLS record": {Options{Extras: memory.NewClass(handshakeMemory)}, true, "PUT /" + host + "Content-Length: 9002\r\n\r\n" + strings.Repeat("v", 9000)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := start(t, Options{}, func(w http.ResponseWriter, r *http.Request) {
+			t.Parallel()
+			serverTLS, clientTLS := serverTLS, clientTLS
+			if !c.secure {
+				serverTLS, clientTLS = nil, nil
+			}
+			f := startOn(t, "tcp", "127.0.0.1:0", serverTLS, c.opts, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/tags" {
 					w.Header().Set("Cache-Tag", strings.Repeat("t", 8<<10))
 				}
-				_, _ = io.WriteString(w, "value")
 			})
-			f.account.limit.Store(int64(c.limit))
-			got := f.send(c.request + "\r\n").want(http.StatusServiceUnavailable)
+			got := dial(t, f.addr, clientTLS).send(c.request + "\r\n").want(http.StatusServiceUnavailable)
 			if !strings.Contains(got.body, "MAX_MEMORY") || got.header.Get("Retry-After") == "" || f.Stats().Refusals != 1 {
 				t.Errorf("got %v and %+v", got, f.Stats())
 			}
-			f.account.limit.Store(1 << 20)
-			f.send(c.request + "\r\n").want(http.StatusOK)
 		})
 	}
 }
 
-func TestAnOrdinaryRequestFitsInConnectionMemory(t *testing.T) {
-	f := start(t, Options{}, echo)
-	idle, active := ConnectionMemory(false)
-	f.account.limit.Store(int64(idle + active))
+func TestAnOrdinaryRequestNeedsNoExtras(t *testing.T) {
+	f := start(t, Options{Workers: memory.NewClass(WorkerMemory), Extras: memory.NewClass(0)}, echo)
 	c := f.send("")
 	for range 3 {
 		c.send("GET /keys/user/1" + host + "User-Agent: curl/8.5.0\r\nAccept: */*\r\n\r\n").want(http.StatusOK)
 	}
 }
 
-func TestHeavyHeadsShareHeadMemory(t *testing.T) {
+func TestConnectionsWaitTheirTurnForAWorker(t *testing.T) {
+	f := start(t, Options{Workers: memory.NewClass(2 * WorkerMemory)}, func(http.ResponseWriter, *http.Request) { time.Sleep(time.Millisecond) })
+	var clients []*client
+	for range 50 {
+		clients = append(clients, f.send("GET /"+host+"\r\n"))
+	}
+	for _, c := range clients {
+		c.want(http.StatusOK)
+	}
+}
+
+// Requests that are held up, as by a lock, take few workers. If that lasts, they keep no other out.
+func TestWorkersThatAreHeldUpAreNotMultipliedAtOnce(t *testing.T) {
 	t.Parallel()
-	room := newWaitingRoom()
-	f := start(t, Options{}, room.serve)
-	heaviest := host + strings.Repeat("a:\r\n", 4000) + "\r\n"
-	first := f.send("GET /wait" + heaviest)
-	<-room.entered
-	second := f.send("GET /" + heaviest)
+	release, entered := make(chan bool), make(chan time.Time, 2*mostQuick)
+	defer close(release)
+	f := start(t, Options{MaxConnections: 3 * mostQuick}, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/held" {
+			entered <- time.Now()
+			<-release
+		}
+	})
+	began := time.Now()
+	for range 2 * mostQuick {
+		f.send("GET /held" + host + "\r\n")
+	}
+	early := 0
+	for range 2 * mostQuick {
+		if (<-entered).Sub(began) < stuckAfter {
+			early++
+		}
+	}
+	if early > mostQuick {
+		t.Errorf("%d workers were started at once", early)
+	}
 	f.send("GET /" + host + "\r\n").want(http.StatusOK)
-	second.want(http.StatusServiceUnavailable)
-	close(room.release)
-	first.want(http.StatusOK)
-	f.send("GET /" + heaviest).want(http.StatusOK)
 }
 
 func TestUnusedWorkersGiveTheirMemoryBack(t *testing.T) {
 	t.Parallel()
-	const connections = 20
 	room := newWaitingRoom()
 	f := start(t, Options{}, room.serve)
-	for range connections {
+	for range 20 {
 		f.send(waitRequest)
 		<-room.entered
 	}
 	close(room.release)
-	idle, active := ConnectionMemory(false)
-	eventually(t, "the workers to stop", func() bool { return f.account.used.Load() < int64(connections*idle+(spareWorkers+1)*active) })
+	eventually(t, "the workers to stop", func() bool { return f.opts.Workers.Held() == spareWorkers*WorkerMemory })
 }

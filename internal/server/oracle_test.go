@@ -109,7 +109,7 @@ var agreed = map[string]string{
 	"absolute form":      "GET http://other:1/a%2Fb?q" + host + "\r\n",
 	"bad escape":         "GET /100%" + host + "\r\n",
 	"headers":            "GET /" + host + "x-test: 1\r\nX-TEST:  2, 3 \r\nX-Test:\r\n\r\nGET /" + host + "\r\n",
-	"heavy heads":        strings.Repeat("PUT /send/long"+host+strings.Repeat("X-Test: 1\r\n", 1000)+"Expect: 100-continue\r\nContent-Length: 1\r\n\r\nx", 9),
+	"heavy heads":        strings.Repeat("PUT /send/long"+host+strings.Repeat("X-Test: 1\r\n", 120)+"Expect: 100-continue\r\nContent-Length: 1\r\n\r\nx", 9),
 	"form":               "PUT /" + host + "Content-Type: multipart/form-data; boundary=b\r\nContent-Length: 9\r\n\r\n--b--\r\n\r\n",
 	"no body":            "PUT /" + host + "\r\nPUT /" + host + "Content-Length: 0\r\n\r\n",
 	"body on a GET":      "GET /" + host + "Content-Length: 2\r\n\r\nhiGET /next" + host + "\r\n",

@@ -18,7 +18,8 @@ type output struct {
 	err    error
 
 	replying     bool // the current reply's head has been written
-	hasFirstByte bool // the next status line's first byte has been written ahead
+	chunked      bool // and says that its body comes in chunks
+	hasFirstByte bool // the first byte of the next status line or chunk has been written ahead
 
 	parts  [][]byte
 	vector socket.Vector
@@ -45,11 +46,15 @@ func (o *output) writeParts(parts [][]byte, size int) {
 	}
 }
 
-// writeFirstByte begins the next status line, before its status is known.
+// writeFirstByte writes a byte that is right whatever follows: that which begins a
+// status line, or a leading zero of a chunk's size.
 func (o *output) writeFirstByte() {
-	if !o.replying && !o.hasFirstByte && len(o.buffer) == 0 {
-		o.buffer = append(o.buffer, 'H')
-		o.hasFirstByte = true
+	switch {
+	case o.hasFirstByte || len(o.buffer) > 0:
+	case !o.replying:
+		o.buffer, o.hasFirstByte = append(o.buffer, 'H'), true
+	case o.chunked:
+		o.buffer, o.hasFirstByte = append(o.buffer, '0'), true
 	}
 }
 
@@ -62,7 +67,11 @@ func (o *output) writeStatusLine(text []byte) {
 }
 
 func (o *output) flush() error {
-	o.mu.Lock()
+	if o.worker.conn.running.Load() == nil {
+		o.mu.Lock()
+	} else if !o.mu.TryLock() {
+		return nil // the handler is writing, and may be stuck until its client has been read from
+	}
 	defer o.mu.Unlock()
 	if len(o.buffer) > 0 {
 		o.send()
@@ -108,7 +117,7 @@ func (c *conn) write(v *socket.Vector, parts [][]byte) error {
 	if c.tls != nil {
 		return c.writeTLS(parts)
 	}
-	return c.socket.Send(v, parts, c.timeout())
+	return c.send(v, parts)
 }
 
 func (c *conn) closeWrite() {

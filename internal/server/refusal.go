@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/problem"
 	"github.com/nexcached/nexcached/internal/socket"
 )
@@ -17,6 +18,8 @@ const (
 	maxRefusing = 8
 
 	lingerQuiet = time.Second
+
+	noMemory = "there is no memory for another request; retry shortly, or raise NEXCACHED_MAX_MEMORY"
 )
 
 var errPanic = errors.New("a fault in nexcached itself; its log has the details")
@@ -24,10 +27,10 @@ var errPanic = errors.New("a fault in nexcached itself; its log has the details"
 // explain gives the status and the detail for a request that no handler answers.
 func (w *worker) explain(err error) (status int, detail string) {
 	switch {
-	case errors.Is(err, errMemory), errors.Is(err, errHeadMemory):
+	case errors.Is(err, memory.ErrBusy):
 		w.server.refusals.Add(1)
-		return http.StatusServiceUnavailable, err.Error()
-	case errors.Is(err, errTooLong):
+		return http.StatusServiceUnavailable, noMemory
+	case errors.Is(err, errTooLong), errors.Is(err, errTooMany):
 		return http.StatusRequestHeaderFieldsTooLarge, err.Error()
 	case errors.Is(err, ErrStalled):
 		return http.StatusRequestTimeout, ErrStalled.Error() + "; send it again"
@@ -59,7 +62,7 @@ func problemReply(status int, detail string) []byte {
 
 func (c *conn) refuseForMemory() {
 	c.server.refusing <- struct{}{}
-	c.refuse(errMemory.Error())
+	c.refuse(noMemory)
 	<-c.server.refusing
 }
 

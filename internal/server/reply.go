@@ -4,11 +4,14 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync"
 )
 
 // shortBody is the most that is held back of a body of undeclared length. A body that
 // ends within it gets a Content-Length, and a longer one is sent in chunks.
 const shortBody = 4 << 10
+
+var heldBodies = sync.Pool{New: func() any { return new([shortBody]byte) }}
 
 // ResponseWriter is what a handler's http.ResponseWriter can be asserted to.
 //
@@ -22,9 +25,11 @@ type ResponseWriter interface {
 	// The name must be canonical.
 	RequestHeader(name string) string
 	HasRequestHeader(name string) bool
+	// RequestHeaders returns all of the request's header lines, in order. They must not be changed.
+	RequestHeaders() []Field
 	// AddHeader copies a header into the reply. One with an invalid name is dropped, and
-	// control characters in a value become spaces. Date, Connection and
-	// Transfer-Encoding are the server's, and are dropped too.
+	// control characters in a value become spaces. Connection and Transfer-Encoding
+	// are the server's, and are dropped too. A Date replaces the server's.
 	AddHeader(name, value string)
 	// SetLength declares the body's length, before the first write.
 	SetLength(n int)
@@ -43,7 +48,6 @@ type reply struct {
 	held    []byte // of a body of undeclared length
 
 	dropsBody bool
-	chunked   bool
 	closes    bool // the connection ends with this reply
 	failure   error
 }
@@ -52,12 +56,25 @@ var _ ResponseWriter = (*reply)(nil)
 
 func (r *reply) begin() {
 	r.resetHead()
-	r.status, r.length, r.written, r.held = 0, -1, 0, r.held[:0]
-	r.chunked, r.closes, r.failure = false, false, nil
+	r.status, r.length, r.written = 0, -1, 0
+	r.worker.out.chunked, r.closes, r.failure = false, false, nil
 }
 
-// retained is the size of the buffers that grow with a reply.
-func (r *reply) retained() int { return cap(r.fields) + cap(r.contentType) + cap(r.held) }
+// release drops the buffers that WorkerMemory does not cover.
+func (r *reply) release() {
+	if r.held != nil {
+		heldBodies.Put((*[shortBody]byte)(r.held[:shortBody]))
+		r.held = nil
+	}
+	if cap(r.fields) > ordinaryFields {
+		r.fields = nil
+	}
+	if cap(r.contentType) > ordinaryFields {
+		r.contentType = nil
+	}
+}
+
+func (r *reply) RequestHeaders() []Field { return r.worker.request.parser.fields }
 
 func (r *reply) RequestHeader(name string) string {
 	value, _ := r.worker.request.parser.lookUp(name)
@@ -125,7 +142,7 @@ func (r *reply) WriteParts(parts [][]byte) error {
 	out := &r.worker.out
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	if r.length < 0 && len(r.held)+size <= shortBody && r.canHold() {
+	if r.length < 0 && !out.replying && len(r.held)+size <= shortBody && r.canHold() {
 		for _, p := range parts {
 			r.held = append(r.held, p...)
 		}
@@ -136,8 +153,9 @@ func (r *reply) WriteParts(parts [][]byte) error {
 }
 
 func (r *reply) canHold() bool {
-	if r.held == nil && r.worker.reserve(shortBody) {
-		r.held = make([]byte, 0, shortBody)
+	if r.held == nil && r.worker.server.opts.Extras.TryReserve(shortBody) {
+		r.worker.extra += shortBody
+		r.held = heldBodies.Get().(*[shortBody]byte)[:0]
 	}
 	return r.held != nil
 }
@@ -153,6 +171,7 @@ func (r *reply) Flush() {
 	defer out.mu.Unlock()
 	r.writeBody(nil, 0)
 	out.send()
+	r.worker.ctx.resumeWaiting()
 }
 
 // writeBody writes the head if it is still due, then what is held, then parts.
@@ -161,8 +180,9 @@ func (r *reply) writeBody(parts [][]byte, size int) {
 	if !out.replying {
 		r.writeHead()
 	}
-	chunk := r.chunked && len(r.held)+size > 0
+	chunk := out.chunked && len(r.held)+size > 0
 	if chunk {
+		out.hasFirstByte = false
 		out.write(strconv.AppendInt(r.scratch[:0], int64(len(r.held)+size), 16))
 		out.writeString("\r\n")
 	}
@@ -188,7 +208,7 @@ func (r *reply) finish(aborted error) (keepAlive bool) {
 			w.refuse(r.status, aborted.Error())
 			return false
 		case aborted != nil && (r.written == 0 || r.dropsBody):
-			w.conn.unread = w.request.body.left != 0
+			w.conn.unread = w.request.body.unfinished.Load()
 			return false
 		case aborted == nil && r.length < 0 && (r.written > 0 || w.request.Method != http.MethodHead):
 			r.length = r.written
@@ -196,13 +216,14 @@ func (r *reply) finish(aborted error) (keepAlive bool) {
 	}
 	r.writeBody(nil, 0)
 	w.out.replying = false
-	w.conn.unread = w.request.body.left != 0
+	w.conn.unread = w.request.body.unfinished.Load()
 
 	switch {
 	case aborted != nil || r.failure != nil || r.written < r.length && !r.dropsBody:
 		r.breakOff()
 		return false
-	case r.chunked:
+	case w.out.chunked:
+		w.out.hasFirstByte = false
 		w.out.writeString("0\r\n\r\n")
 	}
 	return !r.closes && w.out.err == nil
@@ -211,7 +232,7 @@ func (r *reply) finish(aborted error) (keepAlive bool) {
 // breakOff keeps a reply from looking whole. One with a length or chunks is visibly
 // short, but in HTTP/1.0 an orderly close may be what ends the body.
 func (r *reply) breakOff() {
-	if w := r.worker; r.length < 0 && !r.chunked {
+	if w := r.worker; r.length < 0 && !w.out.chunked {
 		w.out.send()
 		w.out.err = http.ErrAbortHandler
 		w.conn.unread = false

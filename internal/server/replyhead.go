@@ -8,11 +8,15 @@ import (
 	"time"
 )
 
+// ordinaryFields is the most bytes of a reply's header lines that WorkerMemory covers.
+const ordinaryFields = 2 << 10
+
 // A replyHead collects a reply's headers as they will be sent.
 type replyHead struct {
 	header      http.Header // nil unless the handler asks for it
 	contentType []byte      // its whole line
 	fields      []byte      // the lines of the rest
+	dated       bool        // a Date is among them
 
 	date        []byte // its whole line
 	dateExpires time.Duration
@@ -20,7 +24,7 @@ type replyHead struct {
 }
 
 func (h *replyHead) resetHead() {
-	h.header, h.contentType, h.fields = nil, h.contentType[:0], h.fields[:0]
+	h.header, h.contentType, h.fields, h.dated = nil, h.contentType[:0], h.fields[:0], false
 }
 
 func (h *replyHead) Header() http.Header {
@@ -44,7 +48,11 @@ func (r *reply) AddHeader(name, value string) {
 	is := func(known string) bool { return len(name) == len(known) && strings.EqualFold(name, known) }
 	switch {
 	case r.worker.out.replying || !isToken(name):
-	case is("Date") || is("Connection") || is("Transfer-Encoding"):
+	case is("Connection") || is("Transfer-Encoding"):
+	case is("Date"):
+		if !r.dated {
+			r.fields, r.dated = r.appendField(r.fields, name, value), true
+		}
 	case is("Content-Length"):
 		if n, err := strconv.Atoi(value); err == nil {
 			r.SetLength(n)
@@ -61,8 +69,10 @@ func (r *reply) appendField(lines []byte, name, value string) []byte {
 	need := len(lines) + len(name) + len(value) + len(": \r\n")
 	if need > cap(lines) {
 		size := need + need/4
-		if !r.worker.reserve(size - cap(lines)) {
-			r.failure = errMemory
+		if size > ordinaryFields && r.failure == nil {
+			r.failure = r.worker.reserveForRequest(size - cap(lines))
+		}
+		if r.failure != nil {
 			return lines
 		}
 		lines = append(make([]byte, 0, size), lines...)
@@ -100,17 +110,19 @@ func (r *reply) writeHead() {
 	w, out := r.worker, &r.worker.out
 	http11 := w.request.ProtoMinor == 1
 	unbounded := r.length < 0 && !r.dropsBody
-	r.chunked = unbounded && http11
+	out.chunked = unbounded && http11
 	// To close after a reply hands a slot to a pending connection with no request lost.
 	slotNeeded := w.server.pending.Load() > 0 || w.conn.closing.Load() || w.server.stopping.Load()
-	r.closes = !w.request.keepAlive || w.request.body.left != 0 || unbounded && !http11 || slotNeeded
+	r.closes = !w.request.keepAlive || w.conn.bodyClosed.Load() || w.request.body.unfinished.Load() || unbounded && !http11 || slotNeeded
 
 	out.replying = true
 	out.writeStatusLine(appendStatusLine(r.scratch[:0], r.status))
-	out.write(r.dateLine())
+	if !r.dated {
+		out.write(r.dateLine())
+	}
 	out.write(r.contentType)
 	switch {
-	case r.chunked:
+	case out.chunked:
 		out.writeString("Transfer-Encoding: chunked\r\n")
 	case r.length >= 0 && r.hasLength():
 		line := append(r.scratch[:0], "Content-Length: "...)

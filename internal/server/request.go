@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,14 +22,13 @@ type request struct {
 	*http.Request
 	worker    *worker
 	parser    parser
-	heavy     int // what a heavy head has reserved
 	url       url.URL
 	body      body
 	keepAlive bool
 }
 
 func (r *request) init(w *worker) {
-	r.worker = w
+	r.worker, r.body.worker = w, w
 	r.Request = &http.Request{URL: &r.url, Header: http.Header{}, ProtoMajor: 1}
 }
 
@@ -37,6 +37,10 @@ func (r *request) read() error {
 	r.Method = "" // a refusal must not take this request for an earlier HEAD
 	if err := r.readHead(); err != nil {
 		return err
+	}
+	r.TLS = nil
+	if r.worker.conn.tls != nil {
+		r.TLS = secured
 	}
 	h := &r.parser.header
 	r.Method, r.RequestURI = view.String(h.Method()), view.String(h.RequestURI())
@@ -67,27 +71,30 @@ func (r *request) readFields() error {
 	)
 	r.Host, r.keepAlive = "", r.ProtoMinor == 1
 	for i, f := range r.parser.fields {
-		switch f.name {
+		switch f.Name {
 		case "Host":
 			hosts++
-			r.Host = f.value
+			r.Host = f.Value
 		case "Connection":
-			closes = closes || hasToken(f.value, "close")
-			r.keepAlive = r.keepAlive || hasToken(f.value, "keep-alive")
+			closes = closes || hasToken(f.Value, "close")
+			r.keepAlive = r.keepAlive || hasToken(f.Value, "keep-alive")
 		case "Content-Type":
 			contentTypes++
 			if contentTypes == 1 {
-				contentType = f.value
-			} else if f.value == contentType { // some clients say it twice
-				r.parser.fields[i].name = ""
+				contentType = f.Value
+			} else if f.Value == contentType { // some clients say it twice
+				r.parser.fields[i].Name = ""
 			} else {
 				return errMalformed
 			}
 		default:
-			if strings.Contains(f.name, " ") { // which fasthttp allows
+			if strings.Contains(f.Name, " ") { // which fasthttp allows
 				return errMalformed
 			}
 		}
+	}
+	if contentTypes > 1 {
+		r.parser.fields = slices.DeleteFunc(r.parser.fields, func(f Field) bool { return f.Name == "" })
 	}
 	r.keepAlive = r.keepAlive && !closes
 	if hosts > 1 || strings.Contains(r.Host, "@") {
@@ -126,7 +133,7 @@ func (r *request) readFraming() error {
 	case r.ProtoMinor == 0 && r.Method == http.MethodPut:
 		return errNoLength
 	}
-	r.body = body{worker: r.worker, left: r.ContentLength}
+	r.body.begin(r.ContentLength)
 	r.Body = &r.body
 	if r.ContentLength != 0 && r.ProtoMinor == 1 {
 		expect, _ := r.parser.lookUp("Expect")

@@ -3,9 +3,10 @@
 //
 // A request passes through these files:
 //
-//	admit.go    a new connection gets a slot, or waits for one
+//	slots.go    a new connection gets a slot, or waits for one
 //	conn.go     the connection waits for input, holding no buffers
-//	worker.go   it borrows a worker, which runs the handler for each request
+//	pool.go     it borrows a worker, or waits its turn for one
+//	worker.go   the worker runs the handler for each request
 //	request.go  the head is read and checked; body.go reads the body
 //	reply.go    the handler's reply is framed; output.go sends it
 //	context.go  if the handler waits, its client is watched
@@ -13,14 +14,15 @@
 // So that a request need allocate nothing, a handler only borrows the request and
 // its strings, and must clone what it keeps. Request.Header is left empty: see
 // ResponseWriter.
+//
+// A handler that is about to wait must call Done on its request's context. It may have
+// one other goroutine read the body, until it returns; Close ends such a read.
 package server
 
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -28,8 +30,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/semaphore"
 
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/socket"
 )
 
@@ -40,9 +42,12 @@ const StallTimeout = 30 * time.Second
 type Options struct {
 	MaxConnections int
 	StallTimeout   time.Duration
-	// Memory is charged for the heap and stacks of connections and requests.
-	Memory Memory
-	// HeadMemory bounds what requests with long or many headers hold together.
+	// The memory of open connections, of workers, and of what some requests need on top:
+	// long headers, TLS handshakes and TLS records. Those who hold a worker wait for
+	// Extras, so it must be a class of its own.
+	Connections, Workers, Extras *memory.Class
+	// Memory and HeadMemory are not used.
+	Memory     *memory.Class
 	HeadMemory int
 	// ConnContext makes a parent for requests' contexts. Each is used by many
 	// requests, one at a time.
@@ -57,16 +62,15 @@ type Options struct {
 type Server struct {
 	opts     Options
 	slots    chan struct{} // one for each open connection
-	arrivals chan *pendingConn
 	refusing chan struct{} // one for each connection that is being refused
-	heads    *semaphore.Weighted
 	workers  workerPool
 	done     chan struct{}
 
-	pending  atomic.Int32 // connections that wait for a slot
-	stopping atomic.Bool
-	requests atomic.Uint64
-	refusals atomic.Uint64
+	pending         atomic.Int32 // connections that wait for a slot
+	overloadedUntil atomic.Int64 // the clock
+	stopping        atomic.Bool
+	requests        atomic.Uint64
+	refusals        atomic.Uint64
 
 	mu        sync.Mutex
 	listeners []*socket.Listener
@@ -84,14 +88,11 @@ func New(opts Options) *Server {
 	s := &Server{
 		opts:     opts,
 		slots:    make(chan struct{}, opts.MaxConnections),
-		arrivals: make(chan *pendingConn),
 		refusing: make(chan struct{}, maxRefusing),
-		heads:    semaphore.NewWeighted(int64(opts.HeadMemory)),
 		done:     make(chan struct{}),
 		conns:    map[*conn]struct{}{},
 	}
-	s.workers.server = s
-	go s.admitPending()
+	s.workers = workerPool{server: s, all: map[*worker]struct{}{}, turn: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 	go s.sweep()
 	return s
 }
@@ -128,7 +129,7 @@ func (s *Server) Shutdown(timeout time.Duration) int {
 	s.mu.Unlock()
 	for end := time.Now().Add(timeout); ; time.Sleep(2 * time.Millisecond) {
 		for _, c := range s.openConns() {
-			if idle := c.idleFor(clock()); idle > idleGrace || idle > 0 && c.used.Load() {
+			if idle := since(&c.idleSince, clock()); idle > idleGrace || idle > 0 && c.used.Load() {
 				c.closeWhenIdle()
 			}
 		}
@@ -138,31 +139,16 @@ func (s *Server) Shutdown(timeout time.Duration) int {
 	}
 }
 
-func (s *Server) accept(ln *socket.Listener, handler http.Handler, config *tls.Config) {
-	for {
-		accepted, err := ln.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			s.opts.Log.Warn().Err(err).Msg("could not accept a connection")
-			time.Sleep(250 * time.Millisecond)
-		default:
-			s.admit(&conn{server: s, socket: accepted, handler: handler, tlsConfig: config})
-		}
-	}
-}
-
 // serve runs a connection that has been given a slot.
 func (s *Server) serve(c *conn) {
 	defer func() { <-s.slots }()
 	defer c.socket.Close()
-	c.reserved, _ = ConnectionMemory(c.tlsConfig != nil)
-	if !s.opts.Memory.TryReserve(c.reserved) {
+	cost := ConnectionMemory(c.tlsConfig != nil)
+	if !s.opts.Connections.TryReserve(cost) {
 		c.refuseForMemory()
 		return
 	}
-	defer func() { s.opts.Memory.Release(c.reserved) }()
+	defer s.opts.Connections.Release(cost)
 
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
@@ -200,3 +186,12 @@ var epoch = time.Now()
 
 // clock is monotonic, above zero, and fits in an atomic integer.
 func clock() time.Duration { return time.Since(epoch) }
+
+// since returns the age of a reading of the clock, or zero if there is none.
+func since(reading *atomic.Int64, now time.Duration) time.Duration {
+	then := time.Duration(reading.Load())
+	if then == 0 {
+		return 0
+	}
+	return max(now-then, 1)
+}

@@ -1,10 +1,16 @@
 package server
 
 import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestTLSCarriesPipelinedAndLongReplies(t *testing.T) {
@@ -34,22 +40,30 @@ func TestTheWrongProtocolIsToldSo(t *testing.T) {
 	}
 }
 
-func TestARefusalIsSentOverTLS(t *testing.T) {
-	serverTLS, clientTLS := tlsConfigs()
-	idle, _ := ConnectionMemory(true)
-	for _, limit := range []int{idle - 1, idle, idle + workerMemory} {
-		f := startOn(t, "tcp", "127.0.0.1:0", serverTLS, Options{}, echo)
-		f.account.limit.Store(int64(limit))
-		dial(t, f.addr, clientTLS).send("GET /" + host + "\r\n").want(http.StatusServiceUnavailable)
-	}
-}
-
-func TestAnUploadWhoseTLSBufferHasNoMemoryGets503(t *testing.T) {
+func TestALongRecordMayArriveInParts(t *testing.T) {
 	serverTLS, clientTLS := tlsConfigs()
 	clientTLS.DynamicRecordSizingDisabled = true
 	f := startOn(t, "tcp", "127.0.0.1:0", serverTLS, Options{}, echo)
-	c := dial(t, f.addr, clientTLS).send("PUT /" + host + "Expect: 100-continue\r\nContent-Length: 50000\r\n\r\n")
-	c.want(http.StatusContinue)
-	f.account.limit.Store(0)
-	c.send(strings.Repeat("v", 50_000)).want(http.StatusServiceUnavailable)
+	secure := tls.Client(inParts{dial(t, f.addr, nil)}, clientTLS)
+	c := &client{secure, t, bufio.NewReader(secure)}
+	for _, size := range []int{15_000, 10, 3_900, 50_000, 6_000} {
+		value := strings.Repeat("0123456789", size/10)
+		if got := c.send(fmt.Sprintf("PUT /%sContent-Length: %d\r\n\r\n%s", host, size, value)).want(http.StatusOK); !strings.Contains(got.body, value) {
+			t.Errorf("a body of %d bytes did not come back", size)
+		}
+	}
+	eventually(t, "the idle connection to hold no extras", func() bool { return f.opts.Extras.Held() == 0 })
+}
+
+// inParts gives the server time to read each part of a write.
+type inParts struct{ net.Conn }
+
+func (c inParts) Write(p []byte) (int, error) {
+	for part := range slices.Chunk(p, 3000) {
+		if _, err := c.Conn.Write(part); err != nil {
+			return 0, err
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return len(p), nil
 }

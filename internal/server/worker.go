@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/socket"
 )
 
@@ -25,18 +27,20 @@ type worker struct {
 	server *Server
 	conn   *conn
 
-	in      *bufio.Reader
-	out     output
-	request request
-	reply   reply
-	parent  context.Context
-	ctx     *requestContext
+	in         *bufio.Reader // shortInput, unless a long head has come
+	shortInput *bufio.Reader
+	out        output
+	request    request
+	reply      reply
+	parent     context.Context
+	ctx        *requestContext
 
 	next  func() (workerState, bool)
 	yield func(workerState) bool
 	exit  func()
 
-	reserved int // of Options.Memory
+	slow  atomic.Bool // see markSlow
+	extra int         // see reserveForRequest
 }
 
 // A workerState is why a worker has yielded.
@@ -48,13 +52,10 @@ const (
 	finished                    // the connection is to be closed
 )
 
-// newWorker returns nil if there is no memory for one.
 func newWorker(s *Server) *worker {
-	if !s.opts.Memory.TryReserve(workerMemory) {
-		return nil
-	}
-	w := &worker{server: s, parent: s.opts.ConnContext(), reserved: workerMemory}
-	w.in = bufio.NewReaderSize(input{w}, inputBuffer)
+	w := &worker{server: s, parent: s.opts.ConnContext()}
+	w.shortInput = bufio.NewReaderSize(input{w}, inputBuffer)
+	w.in = w.shortInput
 	w.out = output{worker: w, buffer: make([]byte, 0, outputBuffer)}
 	w.request.init(w)
 	w.reply.worker = w
@@ -79,7 +80,6 @@ func (w *worker) resume(c *conn) workerState {
 func (w *worker) stop() {
 	w.exit()
 	w.ctx.cancel(nil)
-	w.server.opts.Memory.Release(w.reserved)
 }
 
 // serve answers the connection's requests for as long as it has any.
@@ -96,8 +96,10 @@ func (w *worker) serve() workerState {
 	}
 	w.conn.idleSince.Store(0)
 	w.conn.unread = w.conn.unread || w.in.Buffered() > 0
-	w.conn.starved = errors.Is(err, errMemory)
-	w.in.Reset(input{w})
+	w.conn.headSince.Store(0)
+	w.conn.starved = errors.Is(err, memory.ErrBusy)
+	w.emptyInput()
+	w.conn.dropTLSInput()
 	if !w.conn.starved { // else a refusal is still to come
 		w.out.close()
 	}
@@ -112,12 +114,19 @@ func (w *worker) awaitRequest() error {
 			if err := w.out.flush(); err != nil {
 				return err
 			}
+			if w.in != w.shortInput {
+				w.emptyInput()
+			}
 			c.becomeIdle()
 			if c.drained && c.tls == nil { // TLS may have input of its own
 				return socket.ErrWouldBlock
 			}
 		}
 		first, err := w.in.Peek(1)
+		if err != nil && errors.Is(err, socket.ErrWouldBlock) && !c.shrinkTLSInput() {
+			c.idleSince.Store(0)
+			first, err = w.in.Peek(1)
+		}
 		if err != nil {
 			return err
 		}
@@ -131,9 +140,13 @@ func (w *worker) awaitRequest() error {
 
 // serveRequest answers one request, and reports whether another may follow.
 func (w *worker) serveRequest() (keepAlive bool) {
-	defer w.request.release()
+	defer w.endRequest()
 	if err := w.request.read(); err != nil {
-		w.refuse(w.explain(err))
+		if errors.Is(err, errAbandoned) {
+			w.emptyInput() // or the connection would linger, and keep its slot
+		} else {
+			w.refuse(w.explain(err))
+		}
 		return false
 	}
 	w.server.requests.Add(1)
@@ -148,7 +161,7 @@ func (w *worker) serveRequest() (keepAlive bool) {
 	w.conn.running.Store(w.ctx)
 	aborted := w.runHandler()
 	w.endContext()
-	return w.reply.finish(aborted)
+	return w.reply.finish(aborted) && !w.conn.bodyClosed.Load()
 }
 
 // runHandler returns nil unless the handler panics.
@@ -189,7 +202,7 @@ func (in input) Read(p []byte) (int, error) {
 		}
 	}
 	if in.conn.tls != nil {
-		return in.conn.tls.Read(p)
+		return in.readTLS(p)
 	}
 	return in.conn.Read(p)
 }

@@ -58,17 +58,14 @@ func (c *Conn) WakeAt(t time.Time) {
 	}
 }
 
+// TrySend writes as much of parts, which it may change, as it can without waiting.
+func (c *Conn) TrySend(v *Vector, parts [][]byte) (rest [][]byte, err error) {
+	return v.Send(c.fd, parts)
+}
+
 // Send writes all of parts, which it may change. It fails with
 // os.ErrDeadlineExceeded if the socket takes nothing for as long as timeout.
 func (c *Conn) Send(v *Vector, parts [][]byte, timeout time.Duration) error {
-	rest, err := v.Send(c.fd, parts)
-	if !errors.Is(err, ErrWouldBlock) {
-		return err
-	}
-	return c.sendSlowly(v, rest, timeout)
-}
-
-func (c *Conn) sendSlowly(v *Vector, parts [][]byte, timeout time.Duration) error {
 	file, raw, err := c.polled()
 	if err != nil {
 		return err

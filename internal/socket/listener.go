@@ -49,13 +49,11 @@ func Listen(network, address string) (*Listener, error) {
 // Addr returns the address as it was bound.
 func (l *Listener) Addr() net.Addr { return l.bound.Addr() }
 
-// Accept waits for a connection. After Close it returns net.ErrClosed.
-func (l *Listener) Accept() (*Conn, error) {
-	var (
-		fd  int
-		err error
-	)
+// Accept waits for a connection, and reports whether it had to. After Close it returns net.ErrClosed.
+func (l *Listener) Accept() (_ *Conn, waited bool, err error) {
+	var fd int
 	closed := l.raw.Read(func(listener uintptr) (done bool) {
+		waited = err != nil
 		fd, err = accept(listener)
 		for errors.Is(err, unix.ECONNABORTED) {
 			fd, err = accept(listener)
@@ -64,11 +62,11 @@ func (l *Listener) Accept() (*Conn, error) {
 	})
 	switch {
 	case closed != nil:
-		return nil, net.ErrClosed
+		return nil, waited, net.ErrClosed
 	case err != nil:
-		return nil, os.NewSyscallError("accept", err)
+		return nil, waited, os.NewSyscallError("accept", err)
 	}
-	return &Conn{fd: uintptr(fd)}, nil
+	return &Conn{fd: uintptr(fd)}, waited, nil
 }
 
 // Close stops listening, and removes a Unix socket's file.

@@ -1,0 +1,105 @@
+package server
+
+import (
+	"bytes"
+	"crypto/tls"
+	"fmt"
+	"reflect"
+	"sync"
+	"syscall"
+	"unsafe"
+)
+
+const (
+	shortRecords = 4 << 10
+	// longRecords is over twice the longest record, so a bytes.Buffer never outgrows it.
+	longRecords = 40 << 10
+	// maxHandshake bounds each of the two buffers that a handshake's messages pass through.
+	maxHandshake = 16 << 10
+)
+
+// errLongRecord is temporary, so the tls.Conn that gets it stays usable.
+var errLongRecord error = syscall.EINTR
+
+var longRecordBuffers = sync.Pool{New: func() any { return new([longRecords]byte) }}
+
+// A tlsInput manages the input buffers of a tls.Conn, which grow with the longest record
+// and never shrink: 500 idle connections that had each uploaded once held 27% of a
+// sidecar's entries. crypto/tls has no way to free them, so they are reached by unsafe.
+type tlsInput struct {
+	records  *bytes.Buffer // as they came
+	plain    *bytes.Reader // points into records
+	messages *bytes.Buffer // of handshakes
+
+	short []byte
+	long  *[longRecords]byte // nil unless it is reserved
+}
+
+func newTLSInput(c *tls.Conn) tlsInput {
+	in := tlsInput{
+		records: fieldOf[bytes.Buffer](c, "rawInput"), plain: fieldOf[bytes.Reader](c, "input"), messages: fieldOf[bytes.Buffer](c, "hand"),
+		short: make([]byte, shortRecords),
+	}
+	in.moveTo(in.short)
+	return in
+}
+
+func fieldOf[T bytes.Buffer | bytes.Reader](c *tls.Conn, name string) *T {
+	field, found := reflect.TypeFor[tls.Conn]().FieldByName(name)
+	if !found || field.Type != reflect.TypeFor[T]() {
+		panic(fmt.Sprintf("this version of Go's tls.Conn has no field %s of type %v", name, reflect.TypeFor[T]()))
+	}
+	return (*T)(unsafe.Add(unsafe.Pointer(c), field.Offset))
+}
+
+// moveTo must be called between reads, when all that was decrypted has been taken.
+func (in *tlsInput) moveTo(buffer []byte) {
+	*in.records = *bytes.NewBuffer(append(buffer[:0], in.records.Bytes()...))
+	in.plain.Reset(nil)
+}
+
+// outgrown reports whether TLS has made itself a buffer that is not reserved.
+func (in *tlsInput) outgrown() bool { return in.long == nil && in.records.Cap() > shortRecords }
+
+// growTLSInput waits for a buffer that holds the longest record.
+func (w *worker) growTLSInput() error {
+	in := &w.conn.tls.input
+	in.moveTo(in.short) // what TLS has made is garbage during the wait
+	if err := w.reserve(longRecords); err != nil {
+		return err
+	}
+	in.long = longRecordBuffers.Get().(*[longRecords]byte)
+	in.moveTo(in.long[:])
+	return nil
+}
+
+// shrinkTLSInput readies a connection for being idle. It reports false if the
+// connection is in the middle of a long record.
+func (c *conn) shrinkTLSInput() bool {
+	if c.tls == nil {
+		return true
+	}
+	in := &c.tls.input
+	if in.records.Len() > shortRecords || in.messages.Len() > 0 {
+		return false
+	}
+	*in.messages = bytes.Buffer{}
+	if in.records.Cap() > shortRecords {
+		in.moveTo(in.short)
+	}
+	if in.long != nil {
+		longRecordBuffers.Put(in.long)
+		in.long = nil
+		c.server.opts.Extras.Release(longRecords)
+	}
+	return true
+}
+
+// dropTLSInput is for a connection from which no more requests are read.
+func (c *conn) dropTLSInput() {
+	if c.tls != nil {
+		c.tls.input.records.Reset()
+		c.tls.input.messages.Reset()
+		c.shrinkTLSInput()
+	}
+}
