@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
@@ -101,9 +102,9 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 		err error
 	)
 	if touch > 0 {
-		r, err = s.touch(ctx, p, key, touch)
+		r, err = s.touch(ctx, p, g.Key, touch)
 	} else {
-		r, err = s.read(ctx, p, key)
+		r, err = s.read(ctx, p, g.Key) // a copy of key, which the entry may outlast
 	}
 	if err == nil {
 		r, err = s.complete(ctx, p, r)
@@ -120,7 +121,7 @@ func (s *Store) fetch(ctx context.Context, p *partition, key string, touch time.
 
 // peek reads key from Valkey, and leaves the near copy and the figures alone.
 func (s *Store) peek(ctx context.Context, p *partition, key string) (*cache.Item, error) {
-	r, err := s.read(ctx, p, key)
+	r, err := s.read(ctx, p, strings.Clone(key))
 	if err == nil {
 		r, err = s.complete(ctx, p, r)
 	}
@@ -187,7 +188,7 @@ func (s *Store) read(ctx context.Context, p *partition, key string) (*stored, er
 	if err != nil {
 		return nil, err
 	}
-	return p.decodeFound(array(reply)[place])
+	return p.decodeFound(key, array(reply)[place])
 }
 
 // touch is read with a new lifetime. It leaves no near copy.
@@ -197,11 +198,11 @@ func (s *Store) touch(ctx context.Context, p *partition, key string, life time.D
 	if err != nil {
 		return nil, err
 	}
-	return p.decodeFound(reply)
+	return p.decodeFound(key, reply)
 }
 
-func (p *partition) decodeFound(m valkey.ValkeyMessage) (*stored, error) {
-	if r := p.decode(m); r != nil {
+func (p *partition) decodeFound(key string, m valkey.ValkeyMessage) (*stored, error) {
+	if r := p.decode(key, m); r != nil {
 		return r, nil
 	}
 	return nil, entry.ErrAbsent
@@ -268,7 +269,7 @@ func (s *Store) download(ctx context.Context, p *partition, r *stored) (err erro
 	if err != nil {
 		return err
 	}
-	if again := p.decode(array(reply)[0]); again != nil {
+	if again := p.decode(r.Key, array(reply)[0]); again != nil {
 		into = append(into, again.Value...)
 	}
 	return nil

@@ -86,7 +86,7 @@ func (s *Store) prefetchPage(ctx context.Context, p *partition, keys []string, w
 	}
 	records := array(reply)
 	for n, encoded := range records {
-		found[wanted[n]] = s.copyInline(guards[n], p.decode(encoded))
+		found[wanted[n]] = s.copyInline(guards[n], p.decode(guards[n].Key, encoded))
 	}
 	return len(records)
 }

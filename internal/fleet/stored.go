@@ -62,16 +62,16 @@ func labels(a entry.Attributes) string {
 }
 
 // decode reads what encode in find.lua returns. Nil stays nil.
-func (p *partition) decode(m valkey.ValkeyMessage) *stored {
+func (p *partition) decode(name string, m valkey.ValkeyMessage) *stored {
 	fields := array(m)
 	if len(fields) == 0 {
 		return nil
 	}
-	r := &stored{size: int(integer(fields[6])), revision: integer(fields[7])}
-	r.Key, r.Expires = text(fields[0]), p.instant(integer(fields[1]))
-	r.Tags, r.Value = entry.Tags(text(fields[3])), view.Bytes(text(fields[8]))
+	r := &stored{size: int(integer(fields[5])), revision: integer(fields[6])}
+	r.Key, r.Expires = name, p.instant(integer(fields[0]))
+	r.Tags, r.Value = entry.Tags(text(fields[2])), view.Bytes(text(fields[7]))
 
-	rest := text(fields[5])
+	rest := text(fields[4])
 	r.heap = entryOverhead + len(r.Key) + len(r.Tags) + len(r.Value) + len(rest)
 	line := func() (next string) {
 		next, rest, _ = strings.Cut(rest, "\n")
@@ -83,16 +83,16 @@ func (p *partition) decode(m valkey.ValkeyMessage) *stored {
 	}
 	r.ContentType, r.Encoding, r.StaleWhileRevalidate, r.StaleIfError = line(), line(), window(), window()
 	_ = r.Decode(view.Bytes(rest)) // likewise
-	if integer(fields[2]) == 0 {
+	if integer(fields[1]) == 0 {
 		r.Origin.Status = cmp.Or(r.Origin.Status, http.StatusNotFound)
 	}
 
-	if integer(fields[9]) == 1 {
+	if len(fields) > 8 {
 		markProvisional(&r.Attributes)
 	}
 
 	var err error
-	if r.etag, err = strconv.ParseUint(text(fields[4]), 36, 64); err != nil { // a counter has none
+	if r.etag, err = strconv.ParseUint(text(fields[3]), 36, 64); err != nil { // a counter has none
 		r.etag = r.ETag()
 	}
 	return r

@@ -77,7 +77,7 @@ func (s *Store) walk(ctx context.Context, sel entry.Selector, from place, inline
 			return err
 		}
 		for _, found := range array(array(reply)[0]) {
-			if err := visit(i, p.decode(found)); err != nil {
+			if err := visit(i, p.decode(text(array(found)[0]), array(found)[1])); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
--- Returns one slice of the entries in a range of names, and the name to go on from, or
+-- Returns one slice of the names in a range, each with its entry, and the name to go on from, or
 -- '' at the end. Unless asked for all, it leaves out variants and remembered statuses.
 local from, to, tags, all = unpack(ARGV, first)
 local inline, room, slice = tonumber(ARGV[first + 4]), tonumber(ARGV[first + 5]), 64
@@ -11,7 +11,7 @@ for i, name in ipairs(namesIn(from, to, tags, slice + 1)) do
   local e = find(name)
   if e and (all ~= '' or e.kind == valueKind and not e.generation) and (tags == '' or overlap(tags, e.tags)) then
     local encoded, cost = encode(name, e, inline)
-    entries[#entries + 1], room = encoded, room - cost
+    entries[#entries + 1], room = {name, encoded}, room - cost
   end
 end
 return {entries, ''}

@@ -35,7 +35,7 @@ for _, name in ipairs(names) do
   elseif tags == '' or overlap(tags, e.tags) then
     purged = purged + (e.kind == valueKind and 1 or 0)
     remove(name, e)
-    if tags ~= '' and call('EXISTS', base .. 'generation:' .. name) == 1 then
+    if tags ~= '' and checked and call('EXISTS', base .. 'generation:' .. name) == 1 then
       written(name)
       withVariants[#withVariants + 1] = name
     end

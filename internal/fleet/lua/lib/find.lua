@@ -83,6 +83,5 @@ end
 -- inline, and about how much memory it takes the instance.
 local function encode(key, e, inline)
   local value = e.size <= inline and call('HGET', base .. 'entry:' .. key, 'value') or ''
-  local encoded = {key, e.expires, e.kind, e.tags, e.etag, e.labels, e.size, e.revision, value, e.provisional and 1 or 0}
-  return encoded, 512 + #key + #e.tags + #e.labels + #value
+  return {e.expires, e.kind, e.tags, e.etag, e.labels, e.size, e.revision, value, e.provisional or nil}, 512 + #key + #e.tags + #e.labels + #value
 end

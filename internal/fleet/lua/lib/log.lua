@@ -37,6 +37,8 @@ end
 
 -- written is changed for a client's write or delete, which ends the key's variants too.
 local function written(key)
-  announce('k' .. key)
-  call('DEL', base .. 'claim:' .. key, base .. 'generation:' .. key)
+  changed(key)
+  if checked then -- else the partition has never had a variant
+    call('DEL', base .. 'generation:' .. key)
+  end
 end

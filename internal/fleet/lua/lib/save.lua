@@ -28,6 +28,17 @@ local function packHead(e, size, generation)
   return cmsgpack.pack(0, e.grace, 0, e.tags, e.etag, typeAndEncoding, size, micros(), newer)
 end
 
+-- keepIndex has an index last as long as an entry. It asks once a script how long that is.
+local indexDeadlines = {}
+local function keepIndex(index, deadline)
+  local lasts = indexDeadlines[index] or call('PEXPIRETIME', index)
+  if lasts < deadline then
+    lasts = deadline + 1000 -- so that few writes need this
+    call('PEXPIREAT', index, lasts)
+  end
+  indexDeadlines[index] = lasts
+end
+
 -- save puts e in place of old, which may be nil. With no value, it keeps old's.
 local function save(key, old, e, value)
   local name, deadline, indexes = base .. 'entry:' .. key, e.expires + e.grace, indexesOf(e.tags)
@@ -48,10 +59,9 @@ local function save(key, old, e, value)
   for _, index in ipairs(indexes) do
     if not listed and call('ZADD', index, '0', key) == 1 then
       prune(index, '2') -- two for each one added, so that at most about half are dead
+      indexDeadlines[index] = nil -- it may be new
     end
-    if call('PEXPIRETIME', index) < deadline then
-      call('PEXPIREAT', index, deadline + 1000) -- a margin, so that few writes need this
-    end
+    keepIndex(index, deadline)
   end
 end
 
