@@ -42,6 +42,10 @@ paths:
             In place of a load, ask for a lease of this length, at most 5 minutes. On a miss one caller gets a 404 with `Lease`,
             and the others wait this long for its value. Within `stale-while-revalidate` it comes with the stale value.
           schema: {$ref: "#/components/schemas/Lifetime"}
+        - {name: Lease, in: header, description: "With `lease`, extend this lease, up to 5 minutes in all. The answer is a 404 with the same `Lease`, or 412 if it has ended.", schema: {type: string}}
+        - &consistent {name: Cache-Control, in: header, description: "With `no-cache`, a fleet asks Valkey, and so sees every acknowledged write. It forces no load.", schema: {type: string}}
+        - &range {name: Range, in: header, description: One range of bytes. Any other is ignored., schema: {type: string}}
+        - &if-range {name: If-Range, in: header, description: Send the whole value unless it has this validator., schema: {type: string}}
         - &read-if-match
           name: If-Match
           in: header
@@ -54,9 +58,11 @@ paths:
           schema: {type: string}
       responses: &read-responses
         "200": {$ref: "#/components/responses/Value"}
+        "206": {$ref: "#/components/responses/Value"}
         "304": {$ref: "#/components/responses/NotModified"}
         "404": {$ref: "#/components/responses/Miss"}
         "412": {$ref: "#/components/responses/ConditionFailed"}
+        "416": {$ref: "#/components/responses/Refused"}
         "502": {$ref: "#/components/responses/LoadFailed"}
         "504": {$ref: "#/components/responses/LoadFailed"}
         default: {$ref: "#/components/responses/Refused"}
@@ -125,22 +131,23 @@ paths:
         in: path
         required: true
         description: All that follows `/through/`, the query included, not decoded. No parameter belongs to nexcached.
-        schema: {$ref: "#/components/schemas/Key"}
+        schema: {type: string}
     get:
       operationId: getThrough
       x-access: read
       tags: [keys]
       summary: Read an API through the cache
       description: |
-        Reads a key as `/keys/` does, and answers with the origin's status, body and end-to-end headers, and `Age`.
-        It needs a loader for the key whose URL has `{+key}`, and is a 404 without.
-      parameters: &through-parameters [*read-if-match, *read-if-none-match]
+        Answers as the origin did: its status, body and end-to-end headers, with `Age`, and with links that lead through
+        the cache. The caller's headers are sent on, and those that the reply may depend on keep entries apart. What can't
+        be stored is streamed. It needs a loader for the key whose URL has `{+key}`, and is a 404 without.
+      parameters: &through-parameters [*read-if-match, *read-if-none-match, *range, *if-range]
       responses: &through-responses
         default:
           description: The origin's answer. If it gave none, or the request is refused, a problem as for `/keys/`.
           headers:
             Age: {description: Seconds since the origin made the reply., schema: {type: integer, minimum: 0}}
-            Cache-Status: {description: How the read was answered (RFC 9211)., schema: {type: string}}
+            Cache-Status: {description: "How the request was answered (RFC 9211), after the origin's own.", schema: {type: string}}
     head:
       operationId: headThrough
       x-access: read
@@ -148,6 +155,27 @@ paths:
       summary: Read an API's headers through the cache
       parameters: *through-parameters
       responses: *through-responses
+    post:
+      operationId: postThrough
+      x-access: write
+      tags: [keys]
+      summary: Query or write to an API through the cache
+      description: |
+        Under the loader's `CACHE_POST` it is a read, which needs only `read` access, and its body is part of the entry's
+        identity. Any other POST, and one that may be a GraphQL mutation or subscription, is a write.
+      responses: *through-responses
+    put:
+      operationId: putThrough
+      x-access: write
+      tags: [keys]
+      summary: &write-through Write to an API through the cache
+      description: &written-through |
+        Needs the loader's `WRITES`, and is a 405 without. It is streamed both ways and never sent twice. Unless the origin
+        refuses it with a 4xx, the entries of its path, of the parent path, and of what the reply names are dropped first.
+        Any other method but TRACE and CONNECT is sent on in the same way.
+      responses: *through-responses
+    patch: {operationId: patchThrough, x-access: write, tags: [keys], summary: *write-through, description: *written-through, responses: *through-responses}
+    delete: {operationId: deleteThrough, x-access: write, tags: [keys], summary: *write-through, description: *written-through, responses: *through-responses}
 
   /incr/{key}:
     parameters:
@@ -219,6 +247,8 @@ paths:
       description: Misses are loaded concurrently. The reply is streamed.
       parameters:
         - $ref: "#/components/parameters/Load"
+        - {name: lease, in: query, description: "In place of loads, ask for a lease of this length on each miss. It never waits.", schema: {$ref: "#/components/schemas/Lifetime"}}
+        - *consistent
       requestBody: {$ref: "#/components/requestBodies/Keys"}
       responses:
         "200":
@@ -232,7 +262,8 @@ paths:
                 format: binary
                 description: |
                   Sent if `Accept` is exactly this type. For each key in order, a big-endian int32: the length of the value
-                  that follows, or else minus the status that a read of that key would get, such as -404.
+                  that follows, or else minus the status that a read of that key would get, such as -404. With `lease`, one more
+                  value follows: a JSON object with `leases` and `pending`.
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Refused"}
   /batch/put:
@@ -254,10 +285,15 @@ paths:
                 entries: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Entry"}}
       responses:
         "200":
-          description: All were stored.
+          description: All were stored, but those whose lease had ended.
           content:
             application/json:
-              schema: {type: object, required: [stored], properties: {stored: {$ref: "#/components/schemas/Count"}}}
+              schema:
+                type: object
+                required: [stored]
+                properties:
+                  stored: {$ref: "#/components/schemas/Count"}
+                  superseded: {type: array, description: "Their keys, if any entry had a lease.", items: {$ref: "#/components/schemas/Key"}}
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Refused"}
   /batch/delete:
@@ -493,7 +529,7 @@ components:
       name: key
       in: path
       required: true
-      description: The rest of the path, slashes included, percent-decoded once. `a/b` is `a%2Fb` but not `a//b`.
+      description: The rest of the path, slashes included, percent-decoded once. `a/b` is `a%2Fb` but not `a//b`. Behind a proxy that tidies paths, leave it empty and give it as `?key=`.
       schema: {$ref: "#/components/schemas/Key"}
     TTL:
       name: ttl
@@ -553,6 +589,7 @@ components:
         Cache-Status: {$ref: "#/components/headers/CacheStatus"}
         Lease: {$ref: "#/components/headers/Lease"}
         Cache-Tag: {description: "The entry's tags, comma-separated.", schema: {type: string}}
+        Content-Range: {description: With 206., schema: {type: string}}
         Content-Encoding: {description: As stored., schema: {type: string}}
         X-Content-Type-Options: {required: true, schema: {type: string, enum: [nosniff]}}
         Content-Security-Policy: {description: Left off JSON and `application/octet-stream`., schema: {type: string, enum: [sandbox]}}
@@ -599,6 +636,7 @@ components:
         | 404 | This listener has no such path |
         | 405 | The path has no such method |
         | 408 | The request stalled |
+        | 416 | The range lies beyond the value |
         | 431 | The headers exceed 16 KiB |
         | 503 | No memory or connection to spare, not ready, shutting down, or Valkey is out of reach |
       headers:
@@ -648,6 +686,7 @@ components:
         tags: {$ref: "#/components/schemas/Tags"}
         stale_while_revalidate: {type: string, description: "A duration: how long after expiry it is served during a refresh."}
         stale_if_error: {type: string, description: "A duration: how long after expiry it stands in for a failed load."}
+        lease: {type: string, writeOnly: true, description: Store it only if this lease is still open.}
     Listing:
       type: object
       required: [keys]
@@ -676,6 +715,8 @@ components:
       properties:
         entries: {type: array, description: In the order of the request., items: {$ref: "#/components/schemas/Entry"}}
         missing: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        leases: {type: object, description: "With `lease`, the token for each missing or stale key that is the caller's to compute.", additionalProperties: {type: string}}
+        pending: {type: array, description: "With `lease`, the missing keys that another caller is computing.", items: {$ref: "#/components/schemas/Key"}}
         failed:
           type: array
           items:
@@ -717,6 +758,7 @@ components:
         origin_etag: {type: string}
         origin_last_modified: {type: string}
         origin_lifetime: {$ref: "#/components/schemas/Lifetime"}
+        origin_dated: {type: integer, minimum: 0, description: "The reply's own `Date`, if that differs from `origin_date`."}
         origin_date: {type: integer, minimum: 0, description: "When the origin made the reply, in Unix seconds."}
     NexCacheDump:
       type: array

@@ -110,14 +110,14 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 	cfg := in.cfg
 	maxValue, ttl := int(cfg.MaxValue), time.Duration(cfg.TTL)
 	reads := readthrough.New(store, readthrough.Options{
-		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.requests, Log: in.log, Observe: meter.Load,
+		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.requests, Log: in.log, Meter: meter,
 	})
 	return api.New(api.Options{
 		Store: store, Reads: reads, Imports: in.dumpReader(in.transit), Dump: in.dump, Meter: meter, Log: in.log,
 		Tokens: cfg.Tokens, AllowedHosts: cfg.AllowedHosts, MaxValue: maxValue, TTL: ttl,
 		Uploads: in.bodies(6), Walks: in.quota(8), Scrapes: in.transit.Class(in.heap, 2*api.ScrapeCost, memory.Bulk),
 		Batches: &batch.Runner{
-			Store: store, Reads: reads, MaxValue: maxValue, TTL: ttl,
+			Store: store, Reads: reads, MaxValue: maxValue, TTL: ttl, Prefetch: in.cache.Prefetch,
 			Bodies: in.bodies(8), Running: in.quota(16), Waiting: in.quota(16),
 		},
 	})
@@ -126,7 +126,7 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 func (in *instance) loaders() (loaders []readthrough.Loader) {
 	for i := range in.cfg.Loaders {
 		settings, class := &in.cfg.Loaders[i], in.bodies(3*len(in.cfg.Loaders))
-		client := origin.NewClient(settings, int(in.cfg.MaxValue), class)
+		client := origin.NewClient(settings, class)
 		loaders = append(loaders, readthrough.Loader{Settings: settings, Origin: client, Memory: class})
 	}
 	return loaders

@@ -35,6 +35,7 @@ type Store interface {
 	Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (cache.Written, error)
 	Incr(ctx context.Context, key string, by int64, expires clock.Instant) (int64, error)
 	Delete(ctx context.Context, key string, cond entry.Condition) (bool, error)
+	ExtendLease(ctx context.Context, key, token string, life time.Duration) error
 	EndLease(ctx context.Context, key, token string) error
 	Purge(ctx context.Context, sel entry.Selector) (int, error)
 	List(ctx context.Context, sel entry.Selector, cursor string, limit int) (cache.Page, error)
@@ -123,7 +124,8 @@ func (a *API) router(local bool, unknown, metrics rule) *chi.Mux {
 		return http.HandlerFunc(func(writer http.ResponseWriter, req *http.Request) {
 			route := chi.RouteContext(req.Context())
 			route.Reset()
-			if req.Method == http.MethodHead { // the server drops the body
+			// The server drops the body of a HEAD. /through/ takes any method, also one that chi does not know.
+			if req.Method == http.MethodHead || strings.HasPrefix(req.URL.Path, throughRoute) {
 				route.RouteMethod = http.MethodGet
 			}
 			w := writer.(exchange)

@@ -41,7 +41,7 @@ func serve(tb testing.TB, tokens access.Tokens) (*chi.Mux, string) {
 	}
 	uploads := memory.NewClass(4 << 20)
 	srv := server.New(server.Options{
-		MaxConnections: 8, StallTimeout: server.StallTimeout, Memory: (*memory.Class)(nil), HeadMemory: 1 << 20, ConnContext: ConnContext, Log: zerolog.Nop(),
+		MaxConnections: 8, StallTimeout: server.StallTimeout, ConnContext: ConnContext, Log: zerolog.Nop(),
 	})
 	handler := New(Options{
 		Store: store, Reads: readthrough.New(store, readthrough.Options{}), Log: zerolog.Nop(),

@@ -14,7 +14,7 @@ func (p *params) batch(token *access.Token) batch.Body {
 }
 
 func (a *API) batchGet(w exchange, r *http.Request) error {
-	p := parse(w, r, "load")
+	p := parse(w, r, "load", "lease")
 	req, body := p.read(), p.batch(a.token(w))
 	if p.err != nil {
 		return p.err
@@ -46,13 +46,11 @@ func (a *API) batchPut(w exchange, r *http.Request) error {
 	if p.err != nil {
 		return p.err
 	}
-	n, err := a.Batches.Put(r.Context(), body)
+	tally, err := a.Batches.Put(r.Context(), body)
 	if err != nil {
 		return err
 	}
-	return sendJSON(w, struct {
-		Stored int `json:"stored"`
-	}{n})
+	return sendJSON(w, tally)
 }
 
 func (a *API) batchDelete(w exchange, r *http.Request) error {

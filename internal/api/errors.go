@@ -3,7 +3,10 @@ package api
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/nexcached/nexcached/internal/access"
 	"github.com/nexcached/nexcached/internal/entry"
@@ -53,7 +56,7 @@ var statuses = []knownError{
 	{server.ErrClientGone, http.StatusBadRequest, "keep it open until the reply has come"},
 	{server.ErrStalled, http.StatusRequestTimeout, "send it again"},
 	{entry.ErrCondition, http.StatusPreconditionFailed, "read the key again, and decide anew"},
-	{entry.ErrLeaseEnded, http.StatusPreconditionFailed, "the value was not stored"},
+	{entry.ErrLeaseEnded, http.StatusPreconditionFailed, "nothing was stored"},
 	{entry.ErrNotInteger, http.StatusConflict, "delete it, or count under another key"},
 	{entry.ErrOverflow, http.StatusConflict, "delete it to start again"},
 	{persist.ErrEntryTooLong, http.StatusRequestEntityTooLarge, "raise that setting"},
@@ -115,11 +118,18 @@ func (a *API) fail(w exchange, err error) {
 		status, body = r.status, problem.Body(r.status, r.detail)
 	}
 	a.Meter.Error(status)
+	var retryAfter time.Duration
+	if failure, ok := errors.AsType[*origin.Error](err); ok && failure.RetryAfter > 0 {
+		retryAfter = failure.RetryAfter
+		w.AddHeader("Retry-After", strconv.Itoa(int(math.Ceil(retryAfter.Seconds()))))
+	}
 	if status == http.StatusRequestEntityTooLarge {
 		a.Meter.Oversized.Add(1)
 	}
 	for name, value := range problem.Headers(status) {
-		w.AddHeader(name, value)
+		if name != "Retry-After" || retryAfter == 0 {
+			w.AddHeader(name, value)
+		}
 	}
 	w.SetLength(len(body))
 	w.WriteHeader(status)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/view"
 )
 
 const etagDigits = 16
@@ -18,6 +19,12 @@ func appendETag(dst []byte, etag uint64) []byte {
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], etag)
 	return append(hex.AppendEncode(append(dst, '"'), raw[:]), '"')
+}
+
+func addETag(w exchange, etag uint64) {
+	buf := scratches.Get().(*scratch)
+	defer scratches.Put(buf)
+	w.AddHeader("ETag", view.String(appendETag(buf[:0], etag)))
 }
 
 // condition reads If-Match, which compares strongly, and If-None-Match, which

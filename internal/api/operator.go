@@ -6,6 +6,7 @@ import (
 	"github.com/nexcached/nexcached"
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/statuspage"
 )
 
@@ -62,7 +63,7 @@ func (a *API) peek(w exchange, r *http.Request) error {
 	if !it.IsValue() {
 		return entry.ErrAbsent
 	}
-	return sendValue(w, r, it, http.StatusOK)
+	return sendStored(w, r, &readthrough.Result{Item: it})
 }
 
 func (a *API) scrape(w exchange, r *http.Request) error {

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nexcached/nexcached/internal/cachecontrol"
 	"github.com/nexcached/nexcached/internal/duration"
 	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/origin"
 	"github.com/nexcached/nexcached/internal/readthrough"
 )
 
@@ -110,11 +110,24 @@ func (p *params) jsonBody() {
 	}
 }
 
-// key is the rest of the path after the route's prefix. It comes from the URL,
-// which is decoded exactly once, because chi decodes its wildcard only sometimes.
-func (p *params) key(prefix string) string {
-	key := p.request.URL.Path[len(prefix):]
+// key returns the request's key, and checks it.
+func (p *params) key() string {
+	key := requestKey(p.request)
+	if named, given := p.get("key"); given && named != key {
+		p.reject(errors.New("the key is given twice; give it in the path or as key, not both"))
+	}
 	p.reject(entry.CheckKey(key))
+	return key
+}
+
+// requestKey is what follows the path's first segment or, if nothing does, the parameter key, which
+// no proxy tidies. It comes from the URL, which is decoded exactly once, because chi decodes its
+// wildcard only sometimes.
+func requestKey(r *http.Request) string {
+	_, key, _ := strings.Cut(r.URL.Path[1:], "/")
+	if key == "" {
+		return r.URL.Query().Get("key")
+	}
 	return key
 }
 
@@ -154,7 +167,11 @@ func (p *params) flag(name string) bool {
 
 // read gathers what a read of one key or of a batch needs, but the key.
 func (p *params) read() readthrough.Request {
-	req := readthrough.Request{Touch: p.lifetime("touch", 0), Lease: p.lifetime("lease", 0), Trace: trace(p.exchange)}
+	req := readthrough.Request{Touch: p.lifetime("touch", 0), Lease: p.lifetime("lease", 0)}
+	req.Consistent = cachecontrol.Directives(p.exchange.RequestHeader("Cache-Control")).Has("no-cache")
+	if req.TraceParent = p.exchange.RequestHeader("Traceparent"); req.TraceParent != "" {
+		req.TraceState = p.exchange.RequestHeader("Tracestate")
+	}
 	switch load, given := p.get("load"); {
 	case !given:
 	case load == "never":
@@ -164,7 +181,7 @@ func (p *params) read() readthrough.Request {
 	default:
 		p.reject(errors.New("load must be never or always, or left out"))
 	}
-	if req.Lease > longestLease {
+	if req.Lease > entry.MaxLease {
 		p.reject(errors.New("a lease lasts 5 minutes at most; ask for a shorter one"))
 	}
 	if req.Lease > 0 && req.Mode == readthrough.Always {
@@ -173,16 +190,7 @@ func (p *params) read() readthrough.Request {
 	return req
 }
 
-const longestLease = 5 * time.Minute
-
-func trace(w exchange) origin.Trace {
-	if parent := w.RequestHeader("Traceparent"); parent != "" {
-		return origin.Trace{Parent: parent, State: w.RequestHeader("Tracestate")}
-	}
-	return origin.Trace{}
-}
-
-// lease reads the token of a PUT or a DELETE. An empty one must not pass for none.
+// lease reads the token of the caller's lease. An empty one must not pass for none.
 func (p *params) lease() string {
 	token := p.exchange.RequestHeader("Lease")
 	if token == "" && p.exchange.HasRequestHeader("Lease") {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/duration"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/readthrough"
@@ -15,34 +14,48 @@ import (
 )
 
 func (a *API) get(w exchange, r *http.Request) error {
-	p := parse(w, r, "load", "touch", "lease")
+	p := parse(w, r, "load", "touch", "lease", "key")
 	req := p.read()
-	req.Key = p.key("/keys/")
+	req.Key = p.key()
+	var token string
+	if req.Lease > 0 {
+		token = p.lease()
+	}
 	if p.err != nil {
 		return p.err
 	}
-	res, err := a.read(w, r, req)
+	if token != "" {
+		return a.extendLease(w, r, &req, token)
+	}
+	res, err := a.Reads.Get(r.Context(), req)
 	defer res.Release()
+	if err != nil && errors.Is(err, readthrough.ErrNoLoader) { // a bad request, not a read
+		return err
+	}
+	a.Meter.Read(req.Key, &res)
+	addCacheStatus(w, "", &res)
 	if err != nil {
 		return a.hintAtQuery(req.Key, err)
 	}
-	return sendValue(w, r, res.Item, http.StatusOK)
+	return sendStored(w, r, &res)
 }
 
-// read reads a key, and says in the reply's headers how it was answered.
-func (a *API) read(w exchange, r *http.Request, req readthrough.Request) (readthrough.Result, error) {
-	res, err := a.Reads.Get(r.Context(), req)
-	if err != nil && errors.Is(err, readthrough.ErrNoLoader) { // a bad request, not a read
-		return res, err
-	}
-	a.Meter.Read(req.Key, &res)
+// sendStored sends a value under the cache's own ETag.
+func sendStored(w exchange, r *http.Request, res *readthrough.Result) error {
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
-	w.AddHeader("Cache-Status", view.String(appendCacheStatus(buf[:0], &res)))
-	if res.Lease != "" {
-		w.AddHeader("Lease", res.Lease)
+	known := validators{etag: view.String(appendETag(buf[:0], res.Item.ETag()))}
+	w.AddHeader("ETag", known.etag)
+	return sendValue(w, r, res, http.StatusOK, known)
+}
+
+// extendLease answers as the read did that granted the lease.
+func (a *API) extendLease(w exchange, r *http.Request, req *readthrough.Request, token string) error {
+	if err := a.Store.ExtendLease(r.Context(), req.Key, token, req.Lease); err != nil {
+		return err
 	}
-	return res, err
+	addCacheStatus(w, "", &readthrough.Result{Lease: token, Detail: "lease"})
+	return entry.ErrAbsent
 }
 
 // hintAtQuery explains a loader's 404 for a key whose query it was never sent as one.
@@ -56,54 +69,14 @@ func (a *API) hintAtQuery(key string, err error) error {
 	return refusal{http.StatusNotFound, err.Error() + `; {key} escapes a "?", so use {+key} in the loader's URL to send a query`}
 }
 
-// sendValue sends a value with a status of 2xx, if the request's conditions hold.
-func sendValue(w exchange, r *http.Request, it *cache.Item, status int) error {
-	etag, cond := it.ETag(), condition(w)
-	addETag(w, etag)
-	switch {
-	case cond.Holds(true, etag):
-		send(w, r, it, status)
-	case cond.IfMatch.Given && !cond.IfMatch.Match(etag):
-		return blameWeakETag(w, entry.ErrCondition)
-	default:
-		w.WriteHeader(http.StatusNotModified)
-	}
-	return nil
-}
-
-func addETag(w exchange, etag uint64) {
+// addCacheStatus says how a request was answered, after what the caches before this one have said.
+func addCacheStatus(w exchange, upstream string, res *readthrough.Result) {
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
-	w.AddHeader("ETag", view.String(appendETag(buf[:0], etag)))
-}
-
-// send sends an item with its own headers, and those that keep a browser from running it.
-func send(w exchange, r *http.Request, it *cache.Item, status int) {
-	if status != http.StatusNoContent {
-		w.AddHeader("Content-Type", it.ContentType)
+	w.AddHeader("Cache-Status", view.String(appendCacheStatus(append(buf[:0], upstream...), res)))
+	if res.Lease != "" {
+		w.AddHeader("Lease", res.Lease)
 	}
-	if it.Encoding != "" {
-		w.AddHeader("Content-Encoding", it.Encoding)
-	}
-	if it.Tags != "" {
-		w.AddHeader("Cache-Tag", string(it.Tags))
-	}
-	if needsSandbox(it.ContentType) {
-		w.AddHeader("Content-Security-Policy", "sandbox")
-		w.AddHeader("Cross-Origin-Resource-Policy", "same-origin")
-	}
-	w.SetLength(it.Size)
-	w.WriteHeader(status)
-	if r.Method != http.MethodHead {
-		_, _ = it.WriteTo(w) // the server breaks off a body that ends short
-	}
-}
-
-// needsSandbox reports whether a browser might run a value. It goes by the last of
-// several types, so a comma rules out "inert".
-func needsSandbox(contentType string) bool {
-	essence, _, _ := strings.Cut(contentType, ";")
-	return essence != jsonType && essence != entry.BinaryType || strings.Contains(contentType, ",")
 }
 
 // appendCacheStatus says how a read was answered (RFC 9211).

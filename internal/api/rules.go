@@ -30,7 +30,7 @@ func admin(*http.Request) need    { return need{right: access.Admin, action: "th
 
 func writeKeys(*http.Request) need { return need{right: access.Write, action: "this request"} }
 
-func writeKey(r *http.Request) need { return writeKeys(r).forKey(pathKey(r)) }
+func writeKey(r *http.Request) need { return writeKeys(r).forKey(requestKey(r)) }
 
 // readKeys takes a read that changes something for a write.
 func readKeys(r *http.Request) need {
@@ -51,7 +51,7 @@ func readKeys(r *http.Request) need {
 	return anyToken(r)
 }
 
-func readKey(r *http.Request) need { return readKeys(r).forKey(pathKey(r)) }
+func readKey(r *http.Request) need { return readKeys(r).forKey(requestKey(r)) }
 
 // throughLoader lets a POST pass for a read, since only its body can tell.
 func throughLoader(r *http.Request) need {
@@ -63,9 +63,3 @@ func throughLoader(r *http.Request) need {
 }
 
 func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
-
-// pathKey is what follows the path's first segment.
-func pathKey(r *http.Request) string {
-	_, key, _ := strings.Cut(r.URL.Path[1:], "/")
-	return key
-}

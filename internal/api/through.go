@@ -1,45 +1,86 @@
 package api
 
 import (
-	"cmp"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/access"
+	"github.com/nexcached/nexcached/internal/cachecontrol"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/graphql"
+	"github.com/nexcached/nexcached/internal/memory"
+	"github.com/nexcached/nexcached/internal/origin"
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/view"
 )
 
 const throughRoute = "/through/"
 
+// maxQuery bounds the body of a read.
+const maxQuery = 1 << 20
+
 var errNoPassthrough = refusal{http.StatusNotFound,
 	"/through/ needs a loader for this key whose URL has {+key}, such as NEXCACHED_LOADER_URL=http://127.0.0.1:8080/{+key}"}
 
-// through reads a key as get does, and answers as the origin did.
+// A passage is one request of /through/, on its way to the store or the origin.
+type passage struct {
+	readthrough.Relay
+	w      exchange
+	r      *http.Request
+	loader *origin.Loader
+	name   []byte // of its variant
+}
+
+var passages = sync.Pool{New: func() any { return new(passage) }}
+
+// recycle keeps the buffers, unless they have grown long, and none of the caller's headers.
+func (p *passage) recycle() {
+	if cap(p.name) > 1<<10 || cap(p.Identity)+cap(p.Extra) > 64 {
+		return
+	}
+	clear(p.Identity)
+	clear(p.Extra)
+	clear(p.name[:cap(p.name)])
+	identity, extra := p.Identity[:0], p.Extra[:0]
+	*p = passage{name: p.name[:0]}
+	p.Identity, p.Extra = identity, extra
+	passages.Put(p)
+}
+
+// through answers as the origin did, or would.
 func (a *API) through(w exchange, r *http.Request) error {
-	req := readthrough.Request{Key: throughKey(r.RequestURI), Trace: trace(w)}
-	if loader := a.Reads.LoaderOf(req.Key); loader == nil || !loader.Passthrough() {
+	p := passages.Get().(*passage)
+	defer p.recycle()
+	p.w, p.r, p.Key, p.Relayed = w, r, throughKey(r.RequestURI), true
+	p.loader = a.Reads.LoaderOf(p.Key)
+	if p.loader == nil || !p.loader.Passthrough() {
 		return errNoPassthrough
 	}
-	if err := entry.CheckKey(req.Key); err != nil {
-		return badRequest(err)
+	switch {
+	case isRead(r.Method) && r.ContentLength == 0:
+		return a.readThrough(p)
+	case isRead(r.Method), r.Method == http.MethodPost && p.loader.CachesPost(p.Key):
+		return a.queryThrough(p)
 	}
-	res, err := a.read(w, r, req)
-	defer res.Release()
-	if res.Item == nil {
+	if err := a.allowWrite(p, fmt.Sprintf("%.20s", r.Method)); err != nil {
 		return err
 	}
-	addOriginHeaders(w, res.Item)
-	status := cmp.Or(res.Item.Origin.Status, http.StatusOK)
-	if err != nil {
-		a.Meter.Error(status)
-		send(w, r, res.Item, status)
-		return nil
+	if r.ContentLength < 0 || r.ContentLength > memory.Small {
+		p.Upload, p.Length = r.Body, r.ContentLength
+		return a.writeThrough(p)
 	}
-	return sendValue(w, r, res.Item, status)
+	body, err := a.Uploads.ReadAll(r.Context(), r.Body, r.ContentLength, memory.Small)
+	if err != nil {
+		return err
+	}
+	defer body.Release()
+	p.Content = body.B
+	return a.writeThrough(p)
 }
 
 // throughKey is all that follows the route in a request's target, as it was sent.
@@ -51,16 +92,147 @@ func throughKey(target string) string {
 	return key
 }
 
-func addOriginHeaders(w exchange, it *cache.Item) {
-	sandboxed := needsSandbox(it.ContentType)
-	for name, value := range it.Origin.Headers.All {
-		if !sandboxed || !strings.EqualFold(name, "Content-Security-Policy") && !strings.EqualFold(name, "Cross-Origin-Resource-Policy") {
-			w.AddHeader(name, value)
+func (a *API) readThrough(p *passage) error {
+	if err := a.addHeaders(p); err != nil {
+		return err
+	}
+	if ranges := p.w.RequestHeader("Range"); origin.IsByteRange(ranges) && p.r.Method == http.MethodGet {
+		p.Range = origin.Fields{{Name: "Range", Value: ranges}}
+		if validator := p.w.RequestHeader("If-Range"); validator != "" {
+			p.Range = append(p.Range, origin.Field{Name: "If-Range", Value: validator})
 		}
 	}
-	if it.Origin.Date != 0 {
-		buf := scratches.Get().(*scratch)
-		defer scratches.Put(buf)
-		w.AddHeader("Age", view.String(strconv.AppendInt(buf[:0], max(time.Now().Unix()-it.Origin.Date, 0), 10)))
+	if p.Key == "" || len(p.Key) > entry.MaxKey {
+		return a.bypass(p)
 	}
+	if err := entry.CheckKey(p.Key); err != nil {
+		return badRequest(err)
+	}
+	name := p.Key
+	if p.IsVariant() {
+		p.name = p.AppendName(p.name)
+		name = view.String(p.name)
+	}
+	res, err := a.Reads.Get(p.r.Context(), readthrough.Request{Key: name, Relay: &p.Relay})
+	defer res.Release()
+	a.Meter.Read(name, &res)
+	return a.relay(p, &res, err)
+}
+
+// bypass answers a read whose URL can be no key.
+func (a *API) bypass(p *passage) error {
+	if err := p.loader.Check(p.Key); err != nil {
+		return err
+	}
+	res, err := a.Reads.Bypass(p.r.Context(), &p.Relay)
+	defer res.Release()
+	return a.relay(p, &res, err)
+}
+
+// queryThrough takes a read that has a body, unless that turns out to make it a write.
+func (a *API) queryThrough(p *passage) error {
+	r := p.r
+	limit := min(maxQuery, a.MaxValue)
+	if r.ContentLength > int64(limit) {
+		return a.writeLongQuery(p, limit, nil)
+	}
+	body, err := a.Uploads.ReadAll(r.Context(), io.LimitReader(r.Body, int64(limit)+1), r.ContentLength, limit+1)
+	if err != nil {
+		return err
+	}
+	defer body.Release()
+	if len(body.B) > limit {
+		return a.writeLongQuery(p, limit, body.B)
+	}
+	p.Content = body.B
+	if isRead(r.Method) {
+		return a.readThrough(p)
+	}
+	kind := graphql.Classify(graphql.Request{
+		Target: p.Key[len(p.loader.Prefix):], Body: body.B,
+		ContentType: p.w.RequestHeader("Content-Type"), Encoding: p.w.RequestHeader("Content-Encoding"),
+	})
+	if kind != graphql.Write {
+		p.Method, p.GraphQL = r.Method, kind == graphql.Query
+		return a.readThrough(p)
+	}
+	if err := a.allowWrite(p, "a POST that may be a GraphQL mutation or subscription, or has no readable query,"); err != nil {
+		return err
+	}
+	return a.writeThrough(p)
+}
+
+// writeLongQuery sends a body on that is too long to look at, and so may be a write. Start has been read of it.
+func (a *API) writeLongQuery(p *passage, limit int, start []byte) error {
+	if isRead(p.r.Method) || !p.loader.Writes {
+		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf(
+			"the body of a read may have %d bytes; with %sWRITES=true a longer POST is sent on as a write", limit, p.loader.SettingPrefix())}
+	}
+	if err := a.allowWrite(p, ""); err != nil {
+		return err
+	}
+	p.Length = p.r.ContentLength
+	p.Upload = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), p.r.Body), p.r.Body}
+	return a.writeThrough(p)
+}
+
+// allowWrite checks a write before its body takes any memory. What describes it.
+func (a *API) allowWrite(p *passage, what string) error {
+	if method := p.r.Method; method == http.MethodTrace || method == http.MethodConnect { // TRACE would echo the loader's credentials
+		p.w.AddHeader("Allow", "GET, HEAD")
+		return refusal{http.StatusMethodNotAllowed, "TRACE and CONNECT are never sent on"}
+	}
+	if err := a.token(p.w).Allow(access.Write, "a write through a loader"); err != nil {
+		return err
+	}
+	if p.loader.Writes {
+		return p.loader.Check(p.Key)
+	}
+	allowed := "GET, HEAD"
+	if p.loader.CachesPost(p.Key) {
+		allowed += ", POST"
+	}
+	p.w.AddHeader("Allow", allowed)
+	return refusal{http.StatusMethodNotAllowed, fmt.Sprintf(
+		"%s is sent on only with %sWRITES=true; for a POST that only reads, see %[2]sCACHE_POST", what, p.loader.SettingPrefix())}
+}
+
+func (a *API) writeThrough(p *passage) error {
+	p.Method, p.Write = p.r.Method, true
+	if err := a.addHeaders(p); err != nil {
+		return err
+	}
+	res, done, err := a.Reads.Write(p.r.Context(), &p.Request)
+	defer func() {
+		res.Release()
+		if done() != nil {
+			panic(http.ErrAbortHandler)
+		}
+	}()
+	return a.relay(p, &res, err)
+}
+
+// addHeaders gives the origin's request those of the caller's headers that it is to have.
+func (a *API) addHeaders(p *passage) error {
+	hopByHop := cachecontrol.Directives(p.w.RequestHeader("Connection"))
+	for _, field := range p.w.RequestHeaders() {
+		if field.Name == "" || hopByHop.Has(field.Name) || field.Name == "Authorization" && a.ownsAuthorization(p.w) {
+			continue
+		}
+		if err := p.Add(p.loader, origin.Field(field)); err != nil {
+			return badRequest(err)
+		}
+	}
+	return nil
+}
+
+// relayedRefusal answers in the origin's place while that has asked not to be called.
+func relayedRefusal(err error) error {
+	if failure, ok := errors.AsType[*origin.Error](err); ok && failure.RetryAfter > 0 {
+		return errors.Join(refusal{failure.Status, failure.Reason}, failure)
+	}
+	return err
 }

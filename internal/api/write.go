@@ -22,7 +22,7 @@ var entries = sync.Pool{New: func() any { return new(entry.Entry) }}
 func (a *API) put(w exchange, r *http.Request) error {
 	e := entries.Get().(*entry.Entry)
 	defer entries.Put(e)
-	p := parse(w, r, "ttl")
+	p := parse(w, r, "ttl", "key")
 	ttl := p.describe(&e.Meta, a.TTL)
 	cond := condition(w)
 	cond.Lease = p.lease()
@@ -54,7 +54,7 @@ func (a *API) put(w exchange, r *http.Request) error {
 
 // describe reads a PUT's key and attributes into m, and returns its lifetime.
 func (p *params) describe(m *entry.Meta, ttl time.Duration) time.Duration {
-	*m = entry.Meta{Key: p.key("/keys/")}
+	*m = entry.Meta{Key: p.key()}
 	var err error
 	m.Tags, err = entry.ParseTags(p.exchange.RequestHeader("Cache-Tag"), p.exchange.RequestHeader("Surrogate-Key"))
 	p.reject(err)
@@ -88,8 +88,8 @@ func (p *params) seconds(directives cachecontrol.Directives, name string, otherw
 }
 
 func (a *API) delete(w exchange, r *http.Request) error {
-	p := parse(w, r)
-	key, lease := p.key("/keys/"), p.lease()
+	p := parse(w, r, "key")
+	key, lease := p.key(), p.lease()
 	if lease != "" {
 		p.forbid("with Lease it only gives up the lease", "If-Match", "If-None-Match")
 	}
@@ -110,8 +110,8 @@ func (a *API) delete(w exchange, r *http.Request) error {
 }
 
 func (a *API) incr(w exchange, r *http.Request) error {
-	p := parse(w, r, "by", "ttl")
-	key, by, ttl := p.key("/incr/"), p.integer("by", math.MinInt64, math.MaxInt64, 1), p.lifetime("ttl", a.TTL)
+	p := parse(w, r, "by", "ttl", "key")
+	key, by, ttl := p.key(), p.integer("by", math.MinInt64, math.MaxInt64, 1), p.lifetime("ttl", a.TTL)
 	p.unconditional()
 	p.forbid("to tag a counter, PUT its first value", "Cache-Tag", "Surrogate-Key")
 	p.noBody("give the amount as ?by=")

@@ -5,10 +5,10 @@ package batch
 import (
 	"context"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/nexcached/nexcached/internal/access"
+	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/memory"
@@ -18,11 +18,13 @@ import (
 // What one element of a batch holds on the heap, in bytes.
 const (
 	keyCost   = 112
+	leaseCost = 256
 	entryCost = 224
 )
 
 // Store is what batches write to. See cache.Cache for each method.
 type Store interface {
+	Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (cache.Written, error)
 	PutAll(ctx context.Context, entries []entry.Entry) error
 	DeleteAll(ctx context.Context, keys []string) (int, error)
 }
@@ -33,6 +35,8 @@ type Runner struct {
 	Reads    *readthrough.Reader
 	MaxValue int           // bounds a batch's JSON
 	TTL      time.Duration // for an entry that names no lifetime
+	// Prefetch has the processor fetch what reads of these keys will need, all at once.
+	Prefetch func(keys []string)
 
 	Bodies *memory.Class
 	// A batch reserves its memory from Running. While it waits for a load it moves to
@@ -87,34 +91,6 @@ func (r *Runner) read(ctx context.Context, body Body, elementCost, extra int) (i
 func (in *input) release() {
 	in.Release()
 	in.quota.Release(in.cost)
-}
-
-// entryLists spares the garbage collector, which took a tenth of a batch put's time.
-var entryLists = sync.Pool{New: func() any { return new([]entry.Entry) }}
-
-// Put stores the entries of {"entries":[…]}, if all are valid, and counts them.
-func (r *Runner) Put(ctx context.Context, body Body) (int, error) {
-	in, err := r.read(ctx, body, entryCost, 0)
-	if err != nil {
-		return 0, err
-	}
-	defer in.release()
-	list := entryLists.Get().(*[]entry.Entry)
-	entries, _, err := entryjson.Entries(*list, in.B, r.TTL)
-	if err != nil {
-		return 0, err
-	}
-	defer func() {
-		clear(entries)
-		*list = entries
-		entryLists.Put(list)
-	}()
-	for i := range entries {
-		if err := body.Token.Cover(entries[i].Key); err != nil {
-			return 0, err
-		}
-	}
-	return len(entries), r.Store.PutAll(ctx, entries)
 }
 
 // Delete removes the keys of {"keys":[…]}, and counts those that were present.

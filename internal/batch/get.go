@@ -30,7 +30,8 @@ type Format interface {
 
 	value(it *cache.Item) error
 	noValue(key string, err error) error
-	end()
+	// end is given the leases, or nil if the batch asked for none.
+	end(leases *leases)
 }
 
 // formatMemory is the most that a Format's buffer takes.
@@ -38,7 +39,11 @@ const formatMemory = entryjson.WriterMemory
 
 // Get reads the keys of {"keys":[…]} as req says, and writes the answers in a new format.
 func (r *Runner) Get(ctx context.Context, body Body, req readthrough.Request, format Format, reply Reply) error {
-	in, err := r.read(ctx, body, keyCost, formatMemory)
+	cost := keyCost
+	if req.Lease > 0 {
+		cost += leaseCost
+	}
+	in, err := r.read(ctx, body, cost, formatMemory)
 	if err != nil {
 		return err
 	}
@@ -49,9 +54,13 @@ func (r *Runner) Get(ctx context.Context, body Body, req readthrough.Request, fo
 	if err != nil {
 		return err
 	}
+	if req.Lease > 0 {
+		a.leases = &leases{Granted: map[string]string{}}
+	}
+	r.Prefetch(keys)
 	r.Reads.GetMany(ctx, keys, req, a)
 	if a.open() {
-		format.end()
+		format.end(a.leases)
 	}
 	a.close()
 	return a.err
@@ -64,6 +73,7 @@ type answers struct {
 	in       input
 	format   Format
 	reply    Reply
+	leases   *leases
 	reserved bool // formatMemory, from Running
 	opened   bool
 	err      error
@@ -71,6 +81,9 @@ type answers struct {
 
 func (a *answers) Take(key string, res *readthrough.Result, err error) bool {
 	a.reply.Count(key, res)
+	if a.leases != nil {
+		a.leases.add(key, res.Lease, err)
+	}
 	switch {
 	case !a.open():
 	case err != nil:
@@ -81,11 +94,9 @@ func (a *answers) Take(key string, res *readthrough.Result, err error) bool {
 	return a.err == nil
 }
 
-func (a *answers) Idle() error {
-	a.close()
-	if a.in.quota == a.Waiting {
-		return nil
-	}
+func (a *answers) Idle() { a.close() }
+
+func (a *answers) BeginWait() error {
 	// The JSON is counted again here, which keeps batches that wait from using up Bodies.
 	cost := min(a.in.cost+cap(a.in.B), a.Waiting.Size()/2)
 	if !a.Waiting.TryReserve(cost) {

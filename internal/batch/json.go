@@ -1,11 +1,13 @@
 package batch
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entryjson"
 	"github.com/nexcached/nexcached/internal/readthrough"
+	"github.com/nexcached/nexcached/internal/view"
 )
 
 // JSON is the Format {"entries":[…],"missing":[…],"failed":[…]}.
@@ -52,7 +54,7 @@ func (j *JSON) noValue(key string, err error) error {
 	return j.out.Err()
 }
 
-func (j *JSON) end() {
+func (j *JSON) end(leases *leases) {
 	j.out.Raw(`],"missing":[`)
 	for i, key := range j.missing {
 		j.out.Comma(i)
@@ -67,5 +69,13 @@ func (j *JSON) end() {
 		j.out.String(`,"detail":`, strings.ToValidUTF8(detail, "?"))
 		j.out.Raw("}")
 	}
-	j.out.Raw("]}\n")
+	if leases == nil {
+		j.out.Raw("]}\n")
+		return
+	}
+	j.out.Raw("],")
+	for members := range slices.Chunk(leases.object()[len("{"):], 512) {
+		j.out.Raw(view.String(members))
+	}
+	j.out.Raw("\n")
 }

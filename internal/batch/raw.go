@@ -15,7 +15,8 @@ const RawType = "application/vnd.nexcached.values"
 
 // Raw is the Format that a client need not unescape. For each key in order it has a
 // big-endian int32: the length of the value that follows, or else minus the status
-// that a read of the key alone would get.
+// that a read of the key alone would get. If the batch asked for leases, one more value
+// follows: their JSON object.
 type Raw struct {
 	reply Reply
 	out   *bufio.Writer
@@ -57,4 +58,11 @@ func (r *Raw) number(n int) error {
 	return err
 }
 
-func (r *Raw) end() { r.reply.Remaining(r.out.Buffered()) }
+func (r *Raw) end(leases *leases) {
+	if leases != nil {
+		text := leases.object()
+		_ = r.number(len(text)) // close reports a failure
+		_, _ = r.out.Write(text)
+	}
+	r.reply.Remaining(r.out.Buffered())
+}

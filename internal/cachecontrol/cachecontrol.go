@@ -13,10 +13,38 @@ import (
 // Directives is the field's value; several lines are joined by commas.
 type Directives string
 
-// Has reports whether a directive is there, with an argument or without.
+// Has reports whether a directive is there, with an argument or without. It finds the word however
+// it is set apart, so that no slip in punctuation hides a "private". Only quotes that close hide it.
 func (d Directives) Has(name string) bool {
-	_, found := d.find(name)
-	return found
+	for rest := string(d); rest != ""; {
+		end := strings.IndexAny(rest, separators)
+		if end < 0 {
+			return strings.EqualFold(rest, name)
+		}
+		if strings.EqualFold(rest[:end], name) {
+			return true
+		}
+		if strings.HasPrefix(rest[end:], `="`) {
+			end += 1 + quotedLength(rest[end+1:])
+		}
+		rest = rest[end+1:]
+	}
+	return false
+}
+
+const separators = ",;:= \t\"'"
+
+// quotedLength returns the place of the quote that closes the one at the start, or 0 if none does.
+func quotedLength(s string) int {
+	for i := 1; i < len(s); i++ {
+		switch s[i] {
+		case '"':
+			return i
+		case '\\':
+			i++
+		}
+	}
+	return 0
 }
 
 // Argument returns a directive's argument, without the quotes around it.
@@ -44,13 +72,13 @@ func Seconds(s string) time.Duration {
 	return time.Duration(min(n, uint64(duration.Max/time.Second))) * time.Second
 }
 
-// find returns the argument of a directive's first occurrence. A comma inside a
-// quoted argument separates nothing.
+// find returns the argument of a directive's first occurrence. A semicolon separates
+// as a comma does, and neither does inside a quoted argument.
 func (d Directives) find(name string) (argument string, found bool) {
 	start, quoted := 0, false
 	for i := 0; start < len(d); i++ {
 		switch {
-		case i >= len(d) || d[i] == ',' && !quoted:
+		case i >= len(d) || (d[i] == ',' || d[i] == ';') && !quoted:
 			directive, argument, _ := strings.Cut(string(d[start:min(i, len(d))]), "=")
 			if strings.EqualFold(strings.TrimSpace(directive), name) {
 				return strings.TrimSpace(argument), true

@@ -18,6 +18,7 @@ func TestMaxAge(t *testing.T) {
 		`ext="a, max-age=9", max-age=2`:        2 * time.Second,
 		`ext="a\", max-age=9"`:                 absent,
 		`ext="open \`:                          absent,
+		`a;max-age=3; b`:                       3 * time.Second,
 		`max-age=-1`:                           0,
 		`max-age=1.5`:                          0,
 		`max-age`:                              0,
@@ -37,6 +38,18 @@ func TestArgumentIsUnquoted(t *testing.T) {
 	for field, want := range map[Directives]string{`a=1.5`: "1.5", `b, A="x, y"`: "x, y", `a`: ""} {
 		if got, found := field.Argument("a"); got != want || !found {
 			t.Errorf("%s: got %q, %v; want %q", field, got, found, want)
+		}
+	}
+}
+
+func TestNoSlipInPunctuationHidesADirective(t *testing.T) {
+	for field, want := range map[Directives]bool{
+		`max-age=60; private`: true, `private;x=1`: true, `max-age=60 PRIVATE`: true, `private="Set-Cookie"`: true, `private: 1`: true,
+		`"private"`: true, `'private'`: true, `"max-age=60, private"`: true, `ext="open, private`: true, `a="b",private`: true,
+		`ext="a, private"`: false, `ext="a\" private"`: false, `not-private, privates`: false, ``: false,
+	} {
+		if field.Has("private") != want {
+			t.Errorf("%s: want %v", field, want)
 		}
 	}
 }

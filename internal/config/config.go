@@ -35,18 +35,23 @@ type Config struct {
 	TTL             Lifetime `envconfig:"NEXCACHED_TTL" default:"10m" desc:"Lifetime of an entry that names none, or never"`
 	CleanupInterval Period   `envconfig:"NEXCACHED_CLEANUP_INTERVAL" default:"1m" desc:"How often expired entries are swept"`
 
-	LoaderURL               Routes   `envconfig:"NEXCACHED_LOADER_URL" desc:"The webhook that fills misses: a URL with {key} or {+key}, or prefix=URL pairs"`
-	LoaderAuthorization     string   `envconfig:"NEXCACHED_LOADER_AUTHORIZATION" desc:"The Authorization header that the loader is sent"`
-	LoaderAuthorizationFile string   `envconfig:"NEXCACHED_LOADER_AUTHORIZATION_FILE" desc:"A file that holds LOADER_AUTHORIZATION"`
-	LoaderHeaders           string   `envconfig:"NEXCACHED_LOADER_HEADERS" desc:"More request headers for the loader, as a JSON object"`
-	LoaderHeadersFile       string   `envconfig:"NEXCACHED_LOADER_HEADERS_FILE" desc:"A file that holds LOADER_HEADERS"`
-	LoaderTimeout           Period   `envconfig:"NEXCACHED_LOADER_TIMEOUT" default:"10s" desc:"Time for one load, its wait for a slot and its body included"`
-	LoaderConcurrency       Count    `envconfig:"NEXCACHED_LOADER_CONCURRENCY" default:"64" desc:"Calls at once, over the loaders of LOADER_URL"`
-	LoaderForceTTL          Switch   `envconfig:"NEXCACHED_LOADER_FORCE_TTL" default:"false" desc:"Store every value for TTL, whatever the reply's headers say"`
-	StaleWhileRevalidate    Duration `envconfig:"NEXCACHED_STALE_WHILE_REVALIDATE" default:"0" desc:"How long a stale loaded value is served while it is refreshed"`
-	StaleIfError            Duration `envconfig:"NEXCACHED_STALE_IF_ERROR" default:"0" desc:"How long a stale loaded value stands in for a failing loader"`
-	NegativeTTL             Duration `envconfig:"NEXCACHED_NEGATIVE_TTL" default:"0" desc:"How long a loader's 404 or 410 is remembered"`
-	LoaderNames             Names    `envconfig:"NEXCACHED_LOADERS" desc:"Loaders with settings of their own, comma-separated; see below"`
+	LoaderURL               Routes      `envconfig:"NEXCACHED_LOADER_URL" desc:"The webhook that fills misses: a URL with {key} or {+key}, or prefix=URL pairs"`
+	LoaderAuthorization     string      `envconfig:"NEXCACHED_LOADER_AUTHORIZATION" desc:"The Authorization header that the loader is sent"`
+	LoaderAuthorizationFile string      `envconfig:"NEXCACHED_LOADER_AUTHORIZATION_FILE" desc:"A file that holds LOADER_AUTHORIZATION"`
+	LoaderHeaders           string      `envconfig:"NEXCACHED_LOADER_HEADERS" desc:"More request headers for the loader, as a JSON object"`
+	LoaderHeadersFile       string      `envconfig:"NEXCACHED_LOADER_HEADERS_FILE" desc:"A file that holds LOADER_HEADERS"`
+	LoaderTimeout           Period      `envconfig:"NEXCACHED_LOADER_TIMEOUT" default:"10s" desc:"Time for one load, its wait for a slot and its body included"`
+	LoaderConcurrency       Count       `envconfig:"NEXCACHED_LOADER_CONCURRENCY" default:"64" desc:"Calls at once, over the loaders of LOADER_URL"`
+	LoaderForceTTL          Switch      `envconfig:"NEXCACHED_LOADER_FORCE_TTL" default:"false" desc:"Store every value for TTL, whatever the reply's headers say"`
+	LoaderIgnoreHeaders     HeaderNames `envconfig:"NEXCACHED_LOADER_IGNORE_HEADERS" desc:"Callers' headers that are sent on, and keep no replies apart"`
+	LoaderWrites            Switch      `envconfig:"NEXCACHED_LOADER_WRITES" default:"false" desc:"Send other methods than GET and HEAD on, from /through/"`
+	LoaderCachePost         Paths       `envconfig:"NEXCACHED_LOADER_CACHE_POST" desc:"Path prefixes, comma-separated, where a POST is a read"`
+	LoaderRate              Rate        `envconfig:"NEXCACHED_LOADER_RATE" desc:"The most calls, such as 5/s or 600/m, over the loaders of LOADER_URL"`
+	LoaderProxy             Proxy       `envconfig:"NEXCACHED_LOADER_PROXY" desc:"A forward proxy's URL, for the loaders of LOADER_URL"`
+	StaleWhileRevalidate    Duration    `envconfig:"NEXCACHED_STALE_WHILE_REVALIDATE" default:"0" desc:"How long a stale loaded value is served while it is refreshed"`
+	StaleIfError            Duration    `envconfig:"NEXCACHED_STALE_IF_ERROR" default:"0" desc:"How long a stale loaded value stands in for a failing loader"`
+	NegativeTTL             Duration    `envconfig:"NEXCACHED_NEGATIVE_TTL" default:"0" desc:"How long a loader's 404 or 410 is remembered"`
+	LoaderNames             Names       `envconfig:"NEXCACHED_LOADERS" desc:"Loaders with settings of their own, comma-separated; see below"`
 
 	DumpPath     string   `envconfig:"NEXCACHED_DUMP_PATH" default:"cache_dump.json" desc:"The dump file, or off"`
 	DumpInterval Duration `envconfig:"NEXCACHED_DUMP_INTERVAL" default:"5m" desc:"Time between background dumps; 0 dumps at shutdown only"`

@@ -74,12 +74,17 @@ type loaderSettings struct {
 	AuthorizationFile    string          `suffix:"AUTHORIZATION_FILE" split_words:"true" desc:"A file that holds its AUTHORIZATION"`
 	Headers              string          `suffix:"HEADERS" desc:"More request headers, as a JSON object"`
 	HeadersFile          string          `suffix:"HEADERS_FILE" split_words:"true" desc:"A file that holds its HEADERS"`
+	IgnoreHeaders        HeaderNames     `suffix:"IGNORE_HEADERS" split_words:"true" desc:"Callers' headers that are sent on, and keep no replies apart"`
+	Writes               Switch          `suffix:"WRITES" unset:"false" desc:"Send other methods than GET and HEAD on, from /through/"`
+	CachePost            Paths           `suffix:"CACHE_POST" split_words:"true" desc:"Path prefixes, comma-separated, where a POST is a read"`
+	Rate                 Rate            `suffix:"RATE" desc:"The most calls to it, such as 5/s or 600/m"`
+	Proxy                Proxy           `suffix:"PROXY" desc:"A forward proxy's URL"`
 }
 
 // inherited returns the settings that every loader starts from.
 func (c *Config) inherited() loaderSettings {
 	return loaderSettings{
-		TTL: c.TTL, NegativeTTL: c.NegativeTTL, StaleWhileRevalidate: c.StaleWhileRevalidate, StaleIfError: c.StaleIfError,
+		NegativeTTL: c.NegativeTTL, StaleWhileRevalidate: c.StaleWhileRevalidate, StaleIfError: c.StaleIfError,
 		Timeout: c.LoaderTimeout, Concurrency: c.LoaderConcurrency,
 	}
 }
@@ -107,16 +112,11 @@ func (c *Config) addRoutes() error {
 	settings.ForceTTL = c.LoaderForceTTL
 	settings.Authorization, settings.AuthorizationFile = c.LoaderAuthorization, c.LoaderAuthorizationFile
 	settings.Headers, settings.HeadersFile = c.LoaderHeaders, c.LoaderHeadersFile
+	settings.IgnoreHeaders, settings.Writes, settings.CachePost = c.LoaderIgnoreHeaders, c.LoaderWrites, c.LoaderCachePost
+	settings.Rate, settings.Proxy = c.LoaderRate, c.LoaderProxy
 	var shared origin.Loader
-	if err := settings.fill(&shared); err != nil {
+	if err := c.fill(&shared, &settings); err != nil {
 		return err
-	}
-	switch {
-	case c.LoaderURL.oneOrigin():
-	case shared.Authorization != "":
-		return errors.New("NEXCACHED_LOADER_AUTHORIZATION would go to several origins: use one origin in NEXCACHED_LOADER_URL, or give each its own with NEXCACHED_LOADERS")
-	case len(shared.Headers) > 0:
-		return errors.New("NEXCACHED_LOADER_HEADERS would go to several origins: use one origin in NEXCACHED_LOADER_URL, or give each its own with NEXCACHED_LOADERS")
 	}
 	for i, route := range c.LoaderURL {
 		l := shared
@@ -139,7 +139,7 @@ func (c *Config) addNamed(name string) error {
 	if !settings.URL.IsSet() {
 		return fmt.Errorf("%sURL is required, since NEXCACHED_LOADERS names that loader", l.SettingPrefix())
 	}
-	if err := settings.fill(&l); err != nil {
+	if err := c.fill(&l, &settings); err != nil {
 		return err
 	}
 	for _, other := range c.Loaders {
@@ -154,28 +154,40 @@ func (c *Config) addNamed(name string) error {
 	return nil
 }
 
-// fill reads the secrets, and gives l all but its name.
-func (s *loaderSettings) fill(l *origin.Loader) (err error) {
-	l.URL, l.Prefix, l.ForceTTL = s.URL, s.Prefix, bool(s.ForceTTL)
+// fill gives l all but its name, and has its secrets' files followed.
+func (c *Config) fill(l *origin.Loader, s *loaderSettings) (err error) {
+	l.URL, l.Prefix, l.Proxy, l.Rate = s.URL, s.Prefix, s.Proxy.url, s.Rate.limiter
 	l.Timeout, l.Concurrency = time.Duration(s.Timeout), int(s.Concurrency)
-	l.TTL, l.NegativeTTL = time.Duration(s.TTL), time.Duration(s.NegativeTTL)
+	l.IgnoreHeaders, l.Writes, l.CachePost = s.IgnoreHeaders, bool(s.Writes), s.CachePost
+	l.TTL, l.OwnTTL, l.ForceTTL = time.Duration(cmp.Or(s.TTL, c.TTL)), s.TTL != 0, bool(s.ForceTTL)
+	l.NegativeTTL = time.Duration(s.NegativeTTL)
 	l.StaleWhileRevalidate, l.StaleIfError = time.Duration(s.StaleWhileRevalidate), time.Duration(s.StaleIfError)
 
-	if l.Authorization, err = readLine(secret.Setting{Name: l.SettingPrefix() + "AUTHORIZATION", Text: s.Authorization, File: s.AuthorizationFile}); err != nil {
-		return err
+	authorization := &secret.Setting{Name: l.SettingPrefix() + "AUTHORIZATION", Text: s.Authorization, File: s.AuthorizationFile}
+	headers := &secret.Setting{Name: l.SettingPrefix() + "HEADERS", Text: s.Headers, File: s.HeadersFile}
+	for _, setting := range []*secret.Setting{authorization, headers} {
+		if setting.Given() && !l.Named && !c.LoaderURL.oneOrigin() {
+			return fmt.Errorf("%s would go to several origins: use one origin in NEXCACHED_LOADER_URL, or give each its own with NEXCACHED_LOADERS", setting.Name)
+		}
 	}
-	headers := secret.Setting{Name: l.SettingPrefix() + "HEADERS", Text: s.Headers, File: s.HeadersFile}
-	if !headers.Given() {
-		return nil
+	build := func() (origin.OwnHeaders, error) { return ownHeaders(authorization, headers) }
+	l.Own, err = secret.Watch(&c.Secrets, build, authorization, headers)
+	return err
+}
+
+func ownHeaders(authorization, headers *secret.Setting) (_ origin.OwnHeaders, err error) {
+	var fields origin.Fields
+	if headers.Given() {
+		if fields, err = origin.ParseHeaders(headers.Text); err != nil {
+			return nil, fmt.Errorf("%s: %w", headers.Source(), err)
+		}
 	}
-	if err := headers.Read(); err != nil {
-		return err
+	value, err := authorization.Line()
+	switch {
+	case err != nil || value == "":
+		return origin.OwnHeaders(fields), err
+	case fields.Has("Authorization"):
+		return nil, fmt.Errorf("%s and %s both give an Authorization header; keep one", headers.Source(), authorization.Name)
 	}
-	if l.Headers, err = origin.ParseHeaders(headers.Text); err != nil {
-		return fmt.Errorf("%s: %w", headers.Source(), err)
-	}
-	if l.Authorization != "" && slices.ContainsFunc(l.Headers, func(f origin.Field) bool { return f.Name == "Authorization" }) {
-		return fmt.Errorf("%s and %sAUTHORIZATION both give an Authorization header; keep one", headers.Source(), l.SettingPrefix())
-	}
-	return nil
+	return origin.OwnHeaders(append(fields, origin.Field{Name: "Authorization", Value: value})), nil
 }

@@ -51,10 +51,9 @@ func (h Headers) All(yield func(name, value string) bool) {
 // KeepsHeader reports whether an entry keeps the origin's header of this name, which is in canonical form.
 func KeepsHeader(name string) bool {
 	switch name {
-	case "Age", "Cache-Status", "Cache-Tag", "Content-Encoding", "Content-Length", "Content-Type", "Date", "Etag",
-		"X-Content-Type-Options":
+	case "Age", "Cache-Tag", "Content-Encoding", "Content-Length", "Content-Type", "Date", "X-Content-Type-Options":
 		return false // the cache sends its own
-	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Connection", "Te",
+	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization", "Proxy-Connection", "Te",
 		"Trailer", "Transfer-Encoding", "Upgrade":
 		return false // for one connection
 	case "Set-Cookie", "Set-Cookie2":

@@ -1,14 +1,11 @@
 package origin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
-
-	"github.com/valyala/fasthttp"
 
 	"github.com/nexcached/nexcached/internal/memory"
 )
@@ -17,167 +14,142 @@ const maxRedirects = 3
 
 // Client calls one loader. It is safe for concurrent use.
 type Client struct {
-	loader   *Loader
-	common   []byte // header lines
-	pool     *pool
-	maxValue int
-	bodies   *memory.Class
+	loader *Loader
+	pool   *pool
 }
 
-// NewClient returns a client that reads bodies of up to maxValue bytes, and
-// takes all its memory from class.
-func NewClient(l *Loader, maxValue int, class *memory.Class) *Client {
-	return &Client{loader: l, common: commonHeaders(l), pool: newPool(&l.URL.origin, class), maxValue: maxValue, bodies: class}
+// NewClient returns a client that reserves what its calls and connections hold from class.
+func NewClient(l *Loader, class *memory.Class) *Client {
+	return &Client{loader: l, pool: newPool(&l.URL.origin, l.Proxy, class)}
 }
 
-// Check returns ErrKeyEscapes if Fetch would. The key has the loader's prefix.
-func (c *Client) Check(key string) error {
-	_, err := c.loader.URL.expand(make([]byte, 0, 256), key[len(c.loader.Prefix):])
-	return err
-}
-
-// Fetch asks the origin for a key. It fails with an *Error, memory.ErrBusy or
-// ErrKeyEscapes, and returns a Reply even then. The context must have a deadline,
-// and nothing but that deadline ends a call.
-func (c *Client) Fetch(ctx context.Context, req Request) (*Reply, error) {
-	r := new(Reply)
-	r.Key = req.Key
-	deadline, _ := ctx.Deadline()
-	x, err := newExchange(c.pool, deadline)
+// Send makes a call, and returns at the head of its final reply. It fails with an *Error,
+// memory.ErrBusy, ErrKeyEscapes, or the error of reading the request's Upload.
+//
+// The context must have a deadline, and nothing but that deadline ends a call. An upload
+// may take longer, as long as it makes progress.
+func (c *Client) Send(ctx context.Context, req Request) (*Reply, error) {
+	x, err := newExchange(ctx, c, &req)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
-	defer x.close()
+	var cookies []string
+	r, err := c.send(ctx, x, &req, &cookies)
+	if err == nil && !c.loader.hasCredential() {
+		r.Cookies = cookies
+	}
+	if failure, ok := errors.AsType[*Error](err); ok {
+		failure.Unsent = !x.sent
+	}
+	if req.Write && x.sent && errors.Is(err, memory.ErrBusy) { // a 503 would invite the caller to send it again
+		err = &Error{Reason: "the write was sent on, but there was no memory for the headers of its reply"}
+	}
+	if err != nil || r.Body == nil {
+		x.close()
+	}
+	return r, err
+}
+
+// send asks until a reply is final, and collects the cookies of all.
+func (c *Client) send(ctx context.Context, x *exchange, req *Request, cookies *[]string) (_ *Reply, err error) {
 	if x.target, err = c.loader.URL.expand(x.target[:0], req.Key[len(c.loader.Prefix):]); err != nil {
-		return r, err
+		return nil, err
 	}
-	if req.Stored != nil && !req.Stored.Revalidatable() {
-		req.Stored = nil
-	}
-	for hops := (chain{verdict: unlimited}); ; req.Stored = nil { // only the first request is conditional
-		if err := c.send(ctx, x, &req); err != nil {
-			r.Status = 0
-			return r, err
+	for followed := (redirects{verdict: unlimited}); ; req.Stored = nil { // only the first request is conditional
+		if err := c.awaitRate(ctx); err != nil {
+			return nil, err
 		}
-		r.Status = x.status
-		switch {
-		case x.status == http.StatusOK || x.status == http.StatusNonAuthoritativeInfo || x.status == http.StatusNoContent:
-			return r, c.readValue(ctx, x, r, &hops)
-		case x.status == http.StatusNotFound || x.status == http.StatusGone:
-			c.readNotFound(ctx, x, r, &hops)
-			return r, nil
-		case x.status == http.StatusNotModified && req.Stored != nil:
-			if renewed := renewal(c.loader, req.Stored, x.header); renewed != nil {
+		if err := x.roundTrip(ctx, req); err != nil {
+			return nil, c.explain(err)
+		}
+		if x.status == http.StatusProxyAuthRequired && c.loader.Proxy != nil {
+			return nil, c.explain(fmt.Errorf("%w: it answered %d", errProxy, x.status))
+		}
+		*cookies = append(*cookies, x.header["Set-Cookie"]...)
+		if x.status == http.StatusNotModified && req.Stored != nil {
+			if renewed := renewal(c.loader, req, x.header); renewed != nil {
 				return renewed, nil
 			}
-		case fasthttp.StatusCodeIsRedirect(x.status):
-			if err := c.follow(ctx, x, r, &hops); err != nil {
-				return r, err
-			}
-		case x.status >= http.StatusBadRequest:
-			c.readError(ctx, x, r, &hops)
-			return r, statusError(x.status)
-		default:
-			return r, statusError(x.status)
+			continue
 		}
+		target, follows := c.redirectTarget(x, req)
+		if !follows {
+			return c.reply(x, req, &followed)
+		}
+		if followed.count == maxRedirects {
+			return nil, &Error{Status: x.status, Reason: fmt.Sprintf(
+				"the loader redirected more than %d times; point %sURL at the final address", maxRedirects, c.loader.SettingPrefix())}
+		}
+		followed.add(c.loader, req, &x.head)
+		x.target = append(x.target[:0], target...)
 	}
 }
 
-// send makes one request, for x.target.
-func (c *Client) send(ctx context.Context, x *exchange, req *Request) error {
-	x.request = appendRequest(x.request[:0], x.target, c.common, req)
-	err := x.reserve(&x.forRequest, cap(x.target)+cap(x.request))
-	if err == nil {
-		err = x.roundTrip(ctx)
+// awaitRate fails at once if the call's turn would come after its deadline.
+func (c *Client) awaitRate(ctx context.Context) error {
+	if c.loader.Rate == nil || c.loader.Rate.Wait(ctx) == nil {
+		return nil
+	}
+	return &Error{Timeout: true, Transient: true, Reason: fmt.Sprintf(
+		"%sRATE allows this call no turn within %[1]sTIMEOUT (%s)", c.loader.SettingPrefix(), c.loader.Timeout)}
+}
+
+func isRedirect(status int) bool {
+	return status >= http.StatusMovedPermanently && status <= http.StatusSeeOther ||
+		status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
+}
+
+// redirectTarget says where a reply leads, if the cache is to follow it. It follows for a
+// GET within the origin, unless the caller must first get a cookie.
+func (c *Client) redirectTarget(x *exchange, req *Request) (target string, follows bool) {
+	if !isRedirect(x.status) || req.Method != "" || x.header.first("Location") == "" {
+		return "", false
+	}
+	if req.Relayed && x.header.has("Set-Cookie") && !c.loader.hasCredential() {
+		return "", false
+	}
+	next, err := c.loader.URL.resolve(string(x.target), x.header.first("Location"))
+	if err != nil || !sameOrigin(next, &c.loader.URL.origin) {
+		return "", false
+	}
+	// The library leaves a query as it is, and a space in one would end the request's target.
+	return string(reservedExpansion.append(nil, next.RequestURI())), true
+}
+
+// reply judges the final head, and hands x to the reply's Body if there is a use for that.
+func (c *Client) reply(x *exchange, req *Request, followed *redirects) (*Reply, error) {
+	r, err := newReply(c.loader, req, &x.head, followed)
+	switch {
+	case err != nil && (r.IsValue() || req.Write):
+		return nil, &Error{Status: r.Status, Reason: "the loader's reply has a bad header: " + err.Error()}
+	case err != nil && r.NotFound():
+		r.Unstored = "not-found"
+	case err != nil:
+		r.Unstored = "status"
+	case r.IsValue() || c.loader.Passthrough():
+		r.Body = newBody(x, len(r.Origin.Headers)+len(r.Tags)+len(x.header.list("Set-Cookie")))
+	}
+	return r, nil
+}
+
+// explain describes a request that got no head.
+func (c *Client) explain(err error) error {
+	if upload, ok := errors.AsType[uploadError](err); ok {
+		return upload.error
 	}
 	switch {
-	case err == nil || errors.Is(err, memory.ErrBusy):
+	case errors.Is(err, memory.ErrBusy):
 		return err
 	case errors.Is(err, errHeadTooLong):
 		return &Error{Reason: fmt.Sprintf("the loader's headers are over %d bytes", maxHead)}
+	case errors.Is(err, errFraming):
+		return &Error{Reason: "the loader's reply was refused: " + err.Error(), Transient: true}
+	case errors.Is(err, errProxy):
+		return &Error{Reason: "could not get through the proxy; check " + c.loader.SettingPrefix() + "PROXY", Transient: true, Cause: err}
+	case errors.Is(err, errUnanswered):
+		return &Error{Reason: "the loader closed the connection without a reply; the write may have happened, and was not sent again", Transient: true, Cause: err}
 	}
 	return c.transferError("could not get a reply from the loader; check that it is up and that "+c.loader.SettingPrefix()+"URL is right", err)
-}
-
-// follow points x at a redirect's target.
-func (c *Client) follow(ctx context.Context, x *exchange, r *Reply, hops *chain) error {
-	location := x.header.first("Location")
-	target, within, err := c.loader.URL.resolve(string(x.target), location)
-	switch {
-	case location == "" || err != nil:
-		return &Error{Reason: "the loader's redirect has no valid Location"}
-	case !within:
-		c.readError(ctx, x, r, hops)
-		return &Error{Reason: "the loader's redirect does not lead to its own origin, so it was not followed"}
-	case hops.redirects == maxRedirects:
-		return &Error{Reason: fmt.Sprintf("the loader redirected more than %d times; point %sURL at the final address", maxRedirects, c.loader.SettingPrefix())}
-	}
-	hops.addRedirect(c.loader, x.status, x.header)
-	x.target = append(x.target[:0], target...)
-	return nil
-}
-
-func (c *Client) readValue(ctx context.Context, x *exchange, r *Reply, hops *chain) error {
-	r.judgeValue(c.loader, x.header, hops)
-	return c.readBody(ctx, x, r)
-}
-
-// readNotFound keeps the body for a passthrough loader. The key is absent even if
-// that body can't be had, but the answer is then not remembered.
-func (c *Client) readNotFound(ctx context.Context, x *exchange, r *Reply, hops *chain) {
-	r.Origin.Status = x.status
-	r.judgeNotFound(c.loader, x.header, hops)
-	if c.loader.Passthrough() && c.readBody(ctx, x, r) != nil {
-		r.Encoding = ""
-		r.Unstored = cmp.Or(r.Unstored, "not-found")
-	}
-}
-
-// readError makes r Relayable, if the loader is a passthrough and the body can be had.
-func (c *Client) readError(ctx context.Context, x *exchange, r *Reply, hops *chain) {
-	if !c.loader.Passthrough() {
-		return
-	}
-	private := strictest(judge(x.header, unlimited), hops.verdict).private != ""
-	if c.readBody(ctx, x, r) == nil {
-		r.Relayable, r.Private = true, private
-	}
-}
-
-// readBody sets r's Value, its description, and Release. It is the last use of x.header.
-func (c *Client) readBody(ctx context.Context, x *exchange, r *Reply) error {
-	if err := r.describe(c.loader, x.header); err != nil {
-		return &Error{Reason: "the loader's reply has a bad header: " + err.Error()}
-	}
-	x.forgetHeader()
-	// A reply that is not stored keeps its strings for as long as a client reads it.
-	// They are the head, the kept headers, which are no longer, and the tags.
-	heap, held := c.pool.heap, memory.Small+2*x.size+len(r.Tags)
-	if !heap.TryReserve(held) {
-		return memory.ErrBusy
-	}
-	buf, err := c.bodies.ReadAll(ctx, x.body, int64(x.length), c.maxValue)
-	if err != nil {
-		heap.Release(held)
-		x.drop()
-		return c.bodyError(ctx, err)
-	}
-	r.Value = buf.B
-	r.Release = func() {
-		buf.Release()
-		heap.Release(held)
-	}
-	return nil
-}
-
-func (c *Client) bodyError(ctx context.Context, err error) error {
-	switch {
-	case errors.Is(err, memory.ErrTooLarge):
-		return &Error{Reason: fmt.Sprintf("the loader's reply is too large: NEXCACHED_MAX_VALUE is %d bytes", c.maxValue)}
-	case errors.Is(err, memory.ErrBusy) || errors.Is(err, context.Cause(ctx)): // the time ran out in the wait for memory
-		return memory.ErrBusy
-	}
-	return c.transferError("the loader's reply was cut off; look at the loader's log", err)
 }
 
 func (c *Client) transferError(reason string, cause error) *Error {
@@ -185,14 +157,4 @@ func (c *Client) transferError(reason string, cause error) *Error {
 		return c.loader.TimedOut()
 	}
 	return &Error{Reason: reason, Transient: true, Cause: cause}
-}
-
-func statusError(status int) *Error {
-	transient := status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
-	return &Error{
-		Reason:    fmt.Sprintf("the loader answered %d; it must answer 200, 203 or 204, or 404 or 410 for a key that does not exist", status),
-		Transient: transient,
-		CallersFault: status >= http.StatusBadRequest && !transient &&
-			status != http.StatusUnauthorized && status != http.StatusRequestTimeout,
-	}
 }

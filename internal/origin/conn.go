@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/socket"
 )
 
@@ -21,12 +22,13 @@ var errUnsolicited = errors.New("the loader closed an idle connection, or sent s
 // used again only if nothing has arrived on it.
 type conn struct {
 	net.Conn
-	tcp    *tcpConn // is Conn, or under it
-	reused bool
+	tcp       *tcpConn      // is Conn, or under it
+	idleSince clock.Instant // zero until it is first put back
 
 	// The state of send. onReadable is made once, so that a request allocates nothing.
 	onReadable func(fd uintptr) bool
 	unsent     []byte
+	awaits     bool
 	err        error
 	probe      [1]byte
 }
@@ -40,13 +42,27 @@ func newConn(tcp net.Conn, secure *tls.Config) *conn {
 	return c
 }
 
-// send writes a request. On a reused connection it also waits for the reply to begin.
-func (c *conn) send(request []byte) error {
-	if !c.reused {
+// open asks a proxy for a tunnel, if there is such a request, and shakes hands for TLS.
+func (c *conn) open(deadline time.Time, connect []byte) error {
+	_ = c.SetDeadline(deadline) // if it fails, so does what follows
+	if connect != nil {
+		if err := openTunnel(c.tcp, connect); err != nil {
+			return err
+		}
+	}
+	if secure, ok := c.Conn.(*tls.Conn); ok {
+		return secure.Handshake()
+	}
+	return nil
+}
+
+// send writes a request. If that is whole, it may also wait for the reply to begin.
+func (c *conn) send(request []byte, whole bool) error {
+	if c.idleSince == 0 {
 		_, err := c.Write(request)
 		return err
 	}
-	c.unsent = request
+	c.unsent, c.awaits = request, whole
 	if err := c.tcp.raw.Read(c.onReadable); err != nil {
 		return err
 	}
@@ -66,7 +82,7 @@ func (c *conn) sendIfQuiet(fd uintptr) (done bool) {
 	}
 	_, c.err = c.Write(c.unsent)
 	c.unsent = nil
-	return c.err != nil
+	return c.err != nil || !c.awaits
 }
 
 // holdsInput reports whether TLS has read more from the socket than was asked of it.
@@ -80,28 +96,31 @@ func (c *conn) holdsInput() bool {
 }
 
 // A tcpConn reads and writes with the system calls of package socket, which spare a
-// miss the scheduler's hand-overs. It is for one goroutine at a time.
+// miss the scheduler's hand-overs. One goroutine may read while another writes.
 type tcpConn struct {
 	net.Conn
-	raw    syscall.RawConn
-	vector socket.Vector
+	raw     syscall.RawConn
+	in, out transfer
+	vector  socket.Vector
+}
 
-	// The state of a read or a write. The callbacks are made once, to allocate nothing.
-	receive, send func(fd uintptr) (done bool)
-	bytes         [1][]byte
-	n             int
-	err           error
+// A transfer is the state of a read or a write. Its callback is made once, to allocate nothing.
+type transfer struct {
+	attempt func(fd uintptr) (done bool)
+	bytes   [1][]byte
+	n       int
+	err     error
 }
 
 func newTCPConn(conn net.Conn) *tcpConn {
 	c := &tcpConn{Conn: conn, raw: socket.Raw(conn)}
-	c.receive = func(fd uintptr) bool {
-		c.n, c.err = socket.Receive(fd, c.bytes[0])
-		return !errors.Is(c.err, socket.ErrWouldBlock)
+	c.in.attempt = func(fd uintptr) bool {
+		c.in.n, c.in.err = socket.Receive(fd, c.in.bytes[0])
+		return !errors.Is(c.in.err, socket.ErrWouldBlock)
 	}
-	c.send = func(fd uintptr) bool {
-		_, c.err = c.vector.Send(fd, c.bytes[:]) // which shortens the part by what it has sent
-		return !errors.Is(c.err, socket.ErrWouldBlock)
+	c.out.attempt = func(fd uintptr) bool {
+		_, c.out.err = c.vector.Send(fd, c.out.bytes[:]) // which shortens the part by what it has sent
+		return !errors.Is(c.out.err, socket.ErrWouldBlock)
 	}
 	return c
 }
@@ -110,20 +129,20 @@ func (c *tcpConn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	c.bytes[0] = p
-	err := c.raw.Read(c.receive)
-	c.bytes[0] = nil
+	c.in.bytes[0] = p
+	err := c.raw.Read(c.in.attempt)
+	c.in.bytes[0] = nil
 	if err != nil {
 		return 0, err
 	}
-	return c.n, c.err
+	return c.in.n, c.in.err
 }
 
 func (c *tcpConn) Write(p []byte) (int, error) {
-	c.bytes[0] = p
-	err := c.raw.Write(c.send)
-	c.bytes[0] = nil
-	if err := cmp.Or(err, c.err); err != nil {
+	c.out.bytes[0] = p
+	err := c.raw.Write(c.out.attempt)
+	c.out.bytes[0] = nil
+	if err := cmp.Or(err, c.out.err); err != nil {
 		return 0, err
 	}
 	return len(p), nil

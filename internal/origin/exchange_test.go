@@ -30,6 +30,9 @@ func TestFraming(t *testing.T) {
 		{"HTTP/1.1 103 Early Hints\r\nLink: <a>\r\n\r\n" + message(200, "v"), "v", 1},
 		{chunkedHead + "1;x=y\r\na\r\n2\r\nbc\r\n0\r\nTrailing: 1\r\n\r\n", "abc", 1},
 		{message(200, "v", strings.Repeat("a:1\r\n", 3000)+"b:2"), "v", 1},
+		{message(200, "v", "Content-Length: 1", "Trailer: X-Forwarded-For"), "v", 1},
+		{"HTTP/1.1 200 OK\r\nContent-Length: 1, 1\r\n\r\nv", "v", 1},
+		{"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n" + chunkedHead[17:] + "1\r\nv\r\n0\r\n\r\n", "v", 2},
 		{message(404, strings.Repeat("x", 30_000)), "", 1},
 		{message(404, "", "Connection: close"), "", 2},
 		{"HTTP/1.1 404 Not Found\r\nContent-Length: 9\r\n\r\nstalls", "", 2},
@@ -38,7 +41,7 @@ func TestFraming(t *testing.T) {
 		{message(200, "v") + message(200, "unsolicited"), "v", 2},
 	} {
 		s := replying(t, c.reply)
-		client := newClient(newLoader(t, s.url), nil)
+		client := NewClient(newLoader(t, s.url), nil)
 		wantValue(t, client, c.value)
 		wantValue(t, client, c.value)
 		if connections, _ := s.seen(); connections != c.connections {
@@ -49,20 +52,21 @@ func TestFraming(t *testing.T) {
 
 func TestBrokenReplies(t *testing.T) {
 	for reply, reason := range map[string]string{
-		message(200, "v", "A: b\x00"):                           "could not get a reply",
-		message(200, "v", "A: b\rC: d"):                         "could not get a reply",
-		message(200, "v", "A(: b"):                              "could not get a reply",
-		thenClose:                                               "could not get a reply",
-		"SSH-2.0-secret\r\n\r\n":                                "could not get a reply",
-		"HTTP/1.1 200 OK\r\n" + thenClose:                       "could not get a reply",
-		message(200, "v", "Content-Length: 2"):                  "could not get a reply",
-		strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 99):     "could not get a reply",
-		message(200, "v", "A: "+strings.Repeat("x", maxHead)):   "headers are over",
-		strings.TrimSuffix(message(200, "ab"), "b") + thenClose: "cut off",
-		chunkedHead + "1\r\na\r\n" + thenClose:                  "cut off",
-		message(200, strings.Repeat("x", testMaxValue+1)):       "too large",
+		message(200, "v", "A: b\x00"):                                    "could not get a reply",
+		message(200, "v", "A: b\rC: d"):                                  "could not get a reply",
+		message(200, "v", "A(: b"):                                       "could not get a reply",
+		thenClose:                                                        "could not get a reply",
+		"SSH-2.0-secret\r\n\r\n":                                         "could not get a reply",
+		"HTTP/1.1 200 OK\r\n" + thenClose:                                "could not get a reply",
+		message(200, "v", "Content-Length: 2"):                           "where its body ends",
+		message(200, "v", "Transfer-Encoding: gzip"):                     "where its body ends",
+		"HTTP/1.0" + chunkedHead[8:] + "1\r\nv\r\n0\r\n\r\n" + thenClose: "where its body ends",
+		strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 99):              "could not get a reply",
+		message(200, "v", "A: "+strings.Repeat("x", maxHead)):            "headers are over",
+		strings.TrimSuffix(message(200, "ab"), "b") + thenClose:          "cut off",
+		chunkedHead + "1\r\na\r\n" + thenClose:                           "cut off",
 	} {
-		_, err := fetch(t, newClient(newLoader(t, replying(t, reply).url), nil), Request{Key: "k"})
+		_, err := fetch(t, NewClient(newLoader(t, replying(t, reply).url), nil), Request{Key: "k"})
 		if e := failure(err); !strings.Contains(e.Reason, reason) || e.Cause != nil && strings.Contains(e.Cause.Error(), "secret") {
 			t.Errorf("%.100q: got %v (%v), want %q", reply, err, e.Cause, reason)
 		}
@@ -73,7 +77,7 @@ func TestBrokenReplies(t *testing.T) {
 func eachScheme(t *testing.T, test func(t *testing.T, start func(func(*server, *peer)) *Client)) {
 	t.Run("http", func(t *testing.T) {
 		test(t, func(handle func(*server, *peer)) *Client {
-			return newClient(newLoader(t, serve(t, "http", plain, handle).url), nil)
+			return NewClient(newLoader(t, serve(t, "http", plain, handle).url), nil)
 		})
 	})
 	t.Run("https", func(t *testing.T) {
@@ -81,7 +85,7 @@ func eachScheme(t *testing.T, test func(t *testing.T, start func(func(*server, *
 		certified.Close()
 		test(t, func(handle func(*server, *peer)) *Client {
 			s := serve(t, "https", func(conn net.Conn) net.Conn { return tls.Server(conn, certified.TLS) }, handle)
-			client := newClient(newLoader(t, s.url), nil)
+			client := NewClient(newLoader(t, s.url), nil)
 			client.pool.tls.RootCAs = certified.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
 			return client
 		})
@@ -158,7 +162,7 @@ func TestRecordThatTLSHasReadAheadIsNoReply(t *testing.T) {
 	certified := httptest.NewTLSServer(nil)
 	certified.Close()
 	wrap := func(conn net.Conn) net.Conn { return tls.Server(&corked{Conn: conn}, certified.TLS) }
-	client := newClient(newLoader(t, serve(t, "https", wrap, func(_ *server, p *peer) {
+	client := NewClient(newLoader(t, serve(t, "https", wrap, func(_ *server, p *peer) {
 		for p.next() != nil {
 			p.say(message(200, "v"))
 			p.say(message(200, "unsolicited"))
@@ -177,7 +181,7 @@ func TestEveryWaitEndsAtTheDeadline(t *testing.T) {
 			t.Errorf("got %v, want a timeout", err)
 		}
 	}
-	wantTimeout(t, newClient(newLoader(t, serve(t, "https", plain, func(*server, *peer) {}).url), nil)) // in the handshake
+	wantTimeout(t, NewClient(newLoader(t, serve(t, "https", plain, func(*server, *peer) {}).url), nil)) // in the handshake
 	eachScheme(t, func(t *testing.T, start func(func(*server, *peer)) *Client) {
 		for _, beginning := range []string{"", "HTTP/1.1 200", chunkedHead + "5\r\nab"} {
 			client := start(func(_ *server, p *peer) {
@@ -197,7 +201,7 @@ func TestUntrustedCertificateIsRefused(t *testing.T) {
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.StartTLS()
 	defer s.Close()
-	_, err := fetch(t, newClient(newLoader(t, s.URL), nil), Request{Key: "k"})
+	_, err := fetch(t, NewClient(newLoader(t, s.URL), nil), Request{Key: "k"})
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](failure(err).Cause); !ok {
 		t.Errorf("got %v", err)
 	}
@@ -216,16 +220,17 @@ func BenchmarkFetch(b *testing.B) {
 	})
 	for _, placeholder := range []string{"{key}", "{+key}"} {
 		b.Run(placeholder, func(b *testing.B) {
-			client := newClient(newLoader(b, s.url+"/"+placeholder), nil)
+			client := NewClient(newLoader(b, s.url+"/"+placeholder), nil)
 			ctx, cancel := context.WithTimeout(b.Context(), time.Hour)
 			defer cancel()
 			b.ReportAllocs()
 			for b.Loop() {
-				r, err := client.Fetch(ctx, Request{Key: "users/12345"})
+				r, err := client.Send(ctx, Request{Key: "users/12345"})
 				if err != nil {
 					b.Fatal(err)
 				}
-				r.Release()
+				_, _ = io.Copy(io.Discard, r.Body)
+				_ = r.Body.Close()
 			}
 		})
 	}

@@ -4,16 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"net/http"
+	"net/textproto"
+	"strconv"
 	"strings"
-	"sync"
-
-	"github.com/valyala/fasthttp"
 )
 
 // maxHead bounds a reply's status line and headers, in bytes.
 const maxHead = 16 << 10
 
-// The parser's values for the length of a body that names none.
+// The length of a body that names none.
 const (
 	chunked    = -1
 	untilClose = -2
@@ -22,15 +22,15 @@ const (
 var (
 	errHeadTooLong = errors.New("the reply's headers are too long")
 	errBadHead     = errors.New("the reply's status line or headers are not valid HTTP/1.1")
+	errFraming     = errors.New("the reply's Content-Length or Transfer-Encoding does not say where its body ends")
 )
 
 // A head is a reply's status line and headers.
 type head struct {
 	status int
-	header header // the slice is used again, but not its strings, so a Reply may keep those
-	size   int    // of the one string that they all point into
-	length int    // of the body, or chunked or untilClose
-	closes bool   // the connection ends with this reply
+	header header
+	length int64 // of the body, or chunked or untilClose
+	closes bool  // the connection ends with this reply
 }
 
 // peekHead skips empty lines, and returns the input up to and including the next one.
@@ -71,42 +71,67 @@ func isEmptyLine(line []byte) bool { return string(line) == "\r\n" || string(lin
 // headMemory is the most heap that parsing and judging this head take.
 func headMemory(text []byte) int {
 	const (
-		perByte = 4   // the parser's copy, ours, and the lists that are joined from ours
-		perLine = 256 // the parser's record and ours, in slices that double
+		perByte = 4   // the parser's strings, and the lists that are joined from them
+		perLine = 256 // a place in the map
 	)
 	return perByte*len(text) + perLine*bytes.Count(text, []byte("\n"))
 }
 
-// A parser is held only while no input is awaited, so there are few.
-var parsers = sync.Pool{New: func() any { return new(fasthttp.ResponseHeader) }}
-
-// parse consumes text, which is what peekHead returned for r. The header must be empty.
-func (h *head) parse(r *bufio.Reader, text []byte) error {
-	parser := parsers.Get().(*fasthttp.ResponseHeader)
-	if headMemory(text) <= 2*maxHead { // it keeps the buffers that it has grown
-		defer parsers.Put(parser)
-	}
-	if !bytes.HasSuffix(text, []byte("\r\n\r\n")) {
-		// A bare LF may end a line (RFC 9112, 2.2), but not, for the parser, the last two.
-		terminated := string(bytes.TrimRight(text, "\r\n")) + "\r\n\r\n"
-		_, _ = r.Discard(len(text)) // it is buffered
-		r = bufio.NewReaderSize(strings.NewReader(terminated), len(terminated))
-	}
-	parser.SetNoDefaultContentType(true)
-	if parser.Read(r) != nil { // its error quotes the reply
+// parse consumes a head that peekHead has found whole in r. Its errors do not quote the reply.
+func (h *head) parse(r *bufio.Reader) error {
+	lines := textproto.NewReader(r)
+	statusLine, err := lines.ReadLine()
+	if err != nil {
 		return errBadHead
 	}
-	h.status, h.length, h.closes = parser.StatusCode(), parser.ContentLength(), parser.ConnectionClose()
+	version, rest, _ := strings.Cut(statusLine, " ")
+	code, _, _ := strings.Cut(rest, " ")
+	major, minor, known := http.ParseHTTPVersion(version)
+	h.status, err = strconv.Atoi(code)
+	if !known || major != 1 || err != nil || len(code) != 3 || h.status < http.StatusContinue {
+		return errBadHead
+	}
+	fields, err := lines.ReadMIMEHeader()
+	if err != nil {
+		return errBadHead
+	}
+	h.header = header(fields)
+	connection := h.header.directives("Connection")
+	h.closes = connection.Has("close") || minor == 0 && !connection.Has("keep-alive")
+	return h.frame(minor)
+}
 
-	var copied strings.Builder
-	copied.Grow(len(text))
-	keep := func(b []byte) string {
-		copied.Write(b)
-		return copied.String()[copied.Len()-len(b):]
+// frame finds the body's length (RFC 9112, 6.3).
+func (h *head) frame(minorVersion int) error {
+	coding, lengths := h.header.list("Transfer-Encoding"), h.header.list("Content-Length")
+	switch {
+	case h.status < http.StatusOK || h.status == http.StatusNoContent || h.status == http.StatusNotModified:
+		h.length = 0
+	case strings.EqualFold(coding, "chunked") && minorVersion > 0:
+		h.length = chunked
+		h.closes = h.closes || lengths != ""
+	case coding != "" && !strings.EqualFold(coding, "identity"):
+		return errFraming
+	case h.header.has("Content-Length"):
+		return h.setLength(lengths)
+	default:
+		h.length, h.closes = untilClose, true
 	}
-	for name, value := range parser.All() {
-		h.header = append(h.header, Field{keep(name), keep(value)})
+	return nil
+}
+
+// setLength takes a length that is repeated, as long as it is the same each time.
+func (h *head) setLength(list string) error {
+	first, _, _ := strings.Cut(list, ",")
+	for length := range strings.SplitSeq(list, ",") {
+		if strings.TrimSpace(length) != strings.TrimSpace(first) {
+			return errFraming
+		}
 	}
-	h.size = copied.Cap()
+	n, err := strconv.ParseUint(strings.TrimSpace(first), 10, 63)
+	if err != nil {
+		return errFraming
+	}
+	h.length = int64(n)
 	return nil
 }

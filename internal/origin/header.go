@@ -11,67 +11,59 @@ import (
 	"github.com/nexcached/nexcached/internal/entry"
 )
 
-// Field is one header line. Its name is in canonical form.
-type Field struct{ Name, Value string }
+// A header is a reply's lines, by their names in canonical form.
+type header map[string][]string
 
-// A header is a message's fields, in order.
-type header []Field
-
-func (h header) all(yield func(name, value string) bool) {
-	for _, field := range h {
-		if !yield(field.Name, field.Value) {
-			return
-		}
-	}
-}
-
-func (h header) index(name string) int {
-	for i := range h {
-		if h[i].Name == name {
-			return i
-		}
-	}
-	return -1
-}
-
-func (h header) has(name string) bool { return h.index(name) >= 0 }
+func (h header) has(name string) bool { return len(h[name]) > 0 }
 
 // first returns the value of the first line with this name.
 func (h header) first(name string) string {
-	if i := h.index(name); i >= 0 {
-		return h[i].Value
+	if values := h[name]; len(values) > 0 {
+		return values[0]
 	}
 	return ""
 }
 
 // list joins the values of all lines with this name.
-func (h header) list(name string) string {
-	values := make([]string, 0, 4)
-	for i := range h {
-		if h[i].Name == name {
-			values = append(values, h[i].Value)
-		}
-	}
-	return strings.Join(values, ", ")
-}
+func (h header) list(name string) string { return strings.Join(h[name], ", ") }
 
 func (h header) directives(name string) cachecontrol.Directives {
 	return cachecontrol.Directives(h.list(name))
 }
 
-// updated returns h with newer's fields in place of those with the same names.
-func (h header) updated(newer header) header {
-	replaced := map[string]bool{}
-	for _, field := range newer {
-		replaced[field.Name] = true
-	}
-	return append(slices.DeleteFunc(h, func(f Field) bool { return replaced[f.Name] }), newer...)
+func (h header) hasTags() bool {
+	return h.has("Cache-Tag") || h.has("Surrogate-Key") || h.has("Cache-Groups")
 }
 
-func (h header) hasTags() bool { return h.has("Cache-Tag") || h.has("Surrogate-Key") }
-
 func (h header) tags() (entry.Tags, error) {
-	return entry.ParseTags(h.list("Cache-Tag"), h.list("Surrogate-Key"))
+	cacheTag := h.list("Cache-Tag")
+	if h.has("Cache-Groups") {
+		cacheTag += "," + h.groups("Cache-Groups")
+	}
+	return entry.ParseTags(cacheTag, h.list("Surrogate-Key"))
+}
+
+// groups returns a list of cache groups (RFC 9875) as a list of tags: without their
+// quotes and parameters. A group with a comma in it counts as its parts.
+func (h header) groups(name string) string {
+	var tags []string
+	for group := range strings.SplitSeq(h.list(name), ",") {
+		group, _, _ = strings.Cut(group, `";`)
+		tags = append(tags, strings.Trim(group, "\" \t"))
+	}
+	return strings.Join(tags, ",")
+}
+
+// invalidated returns the groups that a write has changed, less those that no entry can have as a tag.
+func (h header) invalidated() entry.Tags {
+	if !h.has("Cache-Group-Invalidation") {
+		return ""
+	}
+	groups := slices.DeleteFunc(strings.Split(h.groups("Cache-Group-Invalidation"), ","), func(group string) bool {
+		tag, _ := entry.ParseTags(group, "")
+		return tag == ""
+	})
+	return entry.Tags(strings.Join(groups, ","))
 }
 
 // dateLayouts are the forms of an HTTP date (RFC 9110, 5.6.7).
@@ -79,6 +71,9 @@ var dateLayouts = [...]string{http.TimeFormat, "Monday, 02-Jan-06 15:04:05 GMT",
 
 // date reads a date in either case, as a cache should (RFC 9111, 4.2).
 func (h header) date(name string) (_ time.Time, valid bool) {
+	if !h.has(name) {
+		return time.Time{}, false
+	}
 	text := strings.ToUpper(h.first(name))
 	for _, layout := range dateLayouts {
 		// Parse also takes an hour of one digit, a fraction of a second, and runs of spaces.
@@ -95,25 +90,50 @@ func afterWeekday(date string) string {
 	return rest
 }
 
-// kept returns the fields that an entry keeps, for /through/ to send. The parser has
-// checked their bytes, which entry.NewHeaders would do again on every miss.
-func (h header) kept() (entry.Headers, error) {
-	size := 0
-	for _, field := range h {
-		size += len(field.Name) + len(field.Value) + len(":\n")
+// until returns the time from the reply's Date to another date of it. An invalid date is no time away.
+func (h header) until(name string) time.Duration {
+	then, valid := h.date(name)
+	if !valid {
+		return 0
 	}
+	made, valid := h.date("Date")
+	if !valid {
+		made = time.Now()
+	}
+	return then.Sub(made)
+}
+
+// retryAfter reads Retry-After, in seconds or as a date.
+func (h header) retryAfter() time.Duration {
+	return max(cachecontrol.Seconds(h.first("Retry-After")), h.until("Retry-After"))
+}
+
+// kept returns the lines that an entry keeps, for /through/ to send. It leaves out an
+// ETag that the entry has as its validator. The parser has checked their bytes, which
+// entry.NewHeaders would do again on every miss.
+func (h header) kept(validator string) (entry.Headers, error) {
+	hopByHop, names, size := h.directives("Connection"), make([]string, 0, 32), 0
+	for name, values := range h {
+		if !entry.KeepsHeader(name) || hopByHop.Has(name) || name == "Etag" && validator != "" {
+			continue
+		}
+		names = append(names, name)
+		for _, value := range values {
+			size += len(name) + len(value) + len(":\n")
+		}
+	}
+	if size > entry.MaxHeaders {
+		return "", fmt.Errorf("the headers may have at most %d bytes together", entry.MaxHeaders)
+	}
+	slices.Sort(names)
 	var kept strings.Builder
 	kept.Grow(size)
-	hopByHop := h.directives("Connection")
-	for _, field := range h {
-		if entry.KeepsHeader(field.Name) && !hopByHop.Has(field.Name) {
-			for _, part := range [...]string{field.Name, ":", field.Value, "\n"} {
+	for _, name := range names {
+		for _, value := range h[name] {
+			for _, part := range [...]string{name, ":", value, "\n"} {
 				kept.WriteString(part)
 			}
 		}
-	}
-	if kept.Len() > entry.MaxHeaders {
-		return "", fmt.Errorf("the headers may have at most %d bytes together", entry.MaxHeaders)
 	}
 	return entry.Headers(kept.String()), nil
 }

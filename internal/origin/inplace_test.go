@@ -1,6 +1,7 @@
 package origin_test
 
 import (
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -14,6 +15,11 @@ import (
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/slab"
 )
+
+type noMeter struct{}
+
+func (noMeter) Load(int, string, time.Duration, error)         {}
+func (noMeter) Variant(int, string, iter.Seq2[string, string]) {}
 
 // The first read's Item stays open, so a copy of the body could not take its addresses.
 func TestRevalidationLeavesTheBodyInPlace(t *testing.T) {
@@ -35,9 +41,9 @@ func TestRevalidationLeavesTheBodyInPlace(t *testing.T) {
 	}
 	bodies := memory.NewClass(8 << 20)
 	reader := readthrough.New(store, readthrough.Options{
-		Loaders:  []readthrough.Loader{{Settings: loader, Origin: origin.NewClient(loader, maxValue, bodies), Memory: bodies}},
+		Loaders:  []readthrough.Loader{{Settings: loader, Origin: origin.NewClient(loader, bodies), Memory: bodies}},
 		MaxValue: maxValue,
-		Observe:  func(int, string, time.Duration, error) {},
+		Meter:    noMeter{},
 	})
 
 	var moved, total int

@@ -1,41 +1,82 @@
-// Package origin is the HTTP client of the loaders. It turns a key into a request,
-// follows redirects, and judges the reply by RFC 9111: whether it may be shared and
-// stored, for how long, and how it can be revalidated.
+// Package origin is the HTTP client of the loaders. It turns a key and a caller's headers
+// into a request, follows redirects, and judges the reply's head by RFC 9111: whether it
+// may be shared and stored, for how long, and how it can be revalidated.
 //
-// Every wait ends at the context's deadline, and what a call or a connection holds
-// is reserved from the heap's account. Queueing, sharing a load between reads, and
-// storing its result belong to package readthrough.
+// What a call or a connection holds is reserved from its loader's memory. Queueing, sharing
+// a load between reads, and storing or streaming the body belong to package readthrough.
 package origin
 
 import (
 	"fmt"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/nexcached/nexcached/internal/secret"
 )
 
 // Loader is one loader's settings.
 type Loader struct {
 	// Name is fit for a metric's label. Prefix begins the keys that it loads.
 	Name, Prefix string
-	// Named is false for the loaders of LOADER_URL, which share one Concurrency.
+	// Named is false for the loaders of LOADER_URL, which share one Concurrency and one Rate.
 	Named bool
 
-	URL           Template
-	Authorization string
-	Headers       []Field
+	URL   Template
+	Proxy *url.URL                  // may be nil
+	Own   *secret.Value[OwnHeaders] // may be nil
+	// IgnoreHeaders are sent on and are no part of an identity. They are in canonical form.
+	IgnoreHeaders []string
 
 	Timeout     time.Duration
 	Concurrency int
+	Rate        *rate.Limiter // may be nil
+
+	Writes bool
+	// CachePost are the beginnings of the paths, under URL, where a POST is a read.
+	CachePost []string
 
 	// These hold where a reply names none of its own, or always under ForceTTL.
 	TTL, NegativeTTL                   time.Duration
 	StaleWhileRevalidate, StaleIfError time.Duration
 	ForceTTL                           bool
+	// OwnTTL says that TTL was set for this loader, and not inherited.
+	OwnTTL bool
 }
 
 // Passthrough reports whether the URL has {+key}. Such a loader's entries keep the
-// origin's headers, and its errors can be relayed.
+// origin's headers, and any answer of the origin can be relayed.
 func (l *Loader) Passthrough() bool { return l.URL.reserved }
+
+// CachesPost reports whether a POST to key, which has the loader's prefix, may be a read.
+func (l *Loader) CachesPost(key string) bool {
+	return slices.ContainsFunc(l.CachePost, func(path string) bool {
+		return strings.HasPrefix(strings.TrimPrefix(key[len(l.Prefix):], "/"), path)
+	})
+}
+
+// Check returns ErrKeyEscapes if a call for key would. The key has the loader's prefix.
+func (l *Loader) Check(key string) error {
+	_, err := l.URL.expand(make([]byte, 0, 256), key[len(l.Prefix):])
+	return err
+}
+
+// takesDefaults is false for one user's read, unless the operator has asked to cache
+// just this API or path. Such replies often name no lifetime, and change at any time.
+func (l *Loader) takesDefaults(req *Request) bool {
+	return l.OwnTTL || l.ForceTTL || req.Method != "" || !req.Personal()
+}
+
+// defaults is the verdict on a value whose reply names no times.
+func (l *Loader) defaults(req *Request) verdict {
+	if !l.takesDefaults(req) {
+		return fallback(0, 0, l.StaleIfError)
+	}
+	return fallback(l.TTL, l.StaleWhileRevalidate, l.StaleIfError)
+}
 
 // Host returns the origin's host and port, for the log.
 func (l *Loader) Host() string { return l.URL.origin.Host }
@@ -48,25 +89,10 @@ func (l *Loader) SettingPrefix() string {
 	return "NEXCACHED_LOADER_" + strings.ToUpper(strings.ReplaceAll(l.Name, "-", "_")) + "_"
 }
 
-// TimedOut returns the error of a load that took longer than Timeout.
+// TimedOut returns the error of a call that took longer than Timeout.
 func (l *Loader) TimedOut() *Error {
 	return &Error{
 		Reason:  fmt.Sprintf("the loader did not answer within %sTIMEOUT (%s)", l.SettingPrefix(), l.Timeout),
 		Timeout: true, Transient: true,
 	}
 }
-
-// Error is a failed load.
-type Error struct {
-	// Reason is safe to show to clients: it quotes neither the URL nor the reply.
-	Reason  string
-	Timeout bool
-	// Transient is set for the failures that stale-if-error covers.
-	Transient bool
-	// CallersFault is set for a 4xx other than 401, 408 and 429.
-	CallersFault bool
-	// Cause is for the log, and may be nil.
-	Cause error
-}
-
-func (e *Error) Error() string { return e.Reason }

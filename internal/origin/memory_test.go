@@ -1,8 +1,8 @@
 package origin
 
 import (
-	"context"
 	"errors"
+	"io"
 	"runtime"
 	"strings"
 	"testing"
@@ -11,24 +11,7 @@ import (
 	"github.com/nexcached/nexcached/internal/memory"
 )
 
-func TestWaitForMemoryEndsAsBusy(t *testing.T) {
-	client := newClient(newLoader(t, replying(t, message(200, strings.Repeat("x", testMaxValue))).url), memory.NewClass(4*testMaxValue))
-	for range 5 {
-		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
-		defer cancel()
-		held, err := client.Fetch(ctx, Request{Key: "k"})
-		if errors.Is(err, memory.ErrBusy) {
-			return
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer held.Release()
-	}
-	t.Error("five values fit in the memory of four")
-}
-
-// With each size of heap, a load runs out of it at another step.
+// With each size of class, a call runs out of it at another step.
 func TestAllThatIsReservedIsReleased(t *testing.T) {
 	many := strings.Repeat("a:1\r\n", 100) + "b:2"
 	for _, reply := range []string{
@@ -36,27 +19,28 @@ func TestAllThatIsReservedIsReleased(t *testing.T) {
 	} {
 		s := replying(t, reply)
 		refusals := 0
-		for size := 16 << 10; size < 66<<10; size += 1 << 10 {
-			heap := memory.NewClass(size)
-			client := newClient(newLoader(t, s.url+"/{+key}"), heap)
+		for size := 24 << 10; size < 64<<10; size += 2 << 10 {
+			class := memory.NewClass(size)
+			client := NewClient(newLoader(t, s.url+"/{+key}"), class)
+			client.loader.Timeout = 20 * time.Millisecond
 			if _, err := fetch(t, client, Request{Key: "k"}); errors.Is(err, memory.ErrBusy) {
 				refusals++
 			}
 			client.pool.sweep()
 			client.pool.sweep()
-			if !heap.TryReserve(size) || heap.TryReserve(1) {
-				t.Fatalf("%.40q with a heap of %d: the account is not back at zero", reply, size)
+			if class.Held() != 0 {
+				t.Fatalf("%.40q in %d bytes: %d are still held", reply, size, class.Held())
 			}
 		}
-		if refusals == 0 || refusals == 50 {
-			t.Errorf("%.40q was refused %d times in 50", reply, refusals)
+		if refusals == 0 || refusals == 20 {
+			t.Errorf("%.40q was refused %d times in 20", reply, refusals)
 		}
 	}
 }
 
-// Exchanges keep their heads while the live heap is measured.
+// Calls that await their bodies hold no more than they have reserved, and little of that is for their heads.
 func TestReservationsCoverTheHeap(t *testing.T) {
-	const loads = 32
+	const calls = 32
 	eachScheme(t, func(t *testing.T, start func(func(*server, *peer)) *Client) {
 		for _, headers := range []string{"a:1", strings.Repeat("a:\n", 5000) + "b:", "a:" + strings.Repeat("x", 16_000)} {
 			reply := "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n" + headers + "\r\n\r\nv"
@@ -64,27 +48,24 @@ func TestReservationsCoverTheHeap(t *testing.T) {
 				p.next()
 				p.say(reply)
 			})
-			const size = 1 << 30
-			heap := memory.NewClass(size)
+			class := memory.NewClass(64 << 20)
+			client.pool.memory, client.loader.URL.reserved = class, true
 			before := liveHeap()
-			var exchanges []*exchange
-			for range loads {
-				own := newPool(&client.loader.URL.origin, heap) // a pool allows one huge head at a time
-				own.tls = client.pool.tls
-				x, _ := newExchange(own, time.Now().Add(time.Minute))
-				x.target = []byte("/")
-				if err := client.send(t.Context(), x, &Request{}); err != nil {
+			var replies []*Reply
+			for range calls {
+				r, err := client.Send(t.Context(), Request{Key: "k"})
+				if err != nil {
 					t.Fatal(err)
 				}
-				exchanges = append(exchanges, x)
+				replies = append(replies, r)
 			}
 			const peerMemory = 6 << 10 // the server's end of a connection
-			if grown := liveHeap() - before - loads*peerMemory; heap.TryReserve(size - grown) {
-				t.Errorf("with %.10q a load holds %d bytes, which is more than it has reserved", headers, grown/loads)
+			grown, held := (liveHeap()-before)/calls-peerMemory, class.Held()/calls
+			if grown > held || held > exchangeMemory+client.pool.connMemory+maxHead {
+				t.Errorf("with %.10q a call holds %d bytes, and has reserved %d", headers, grown, held)
 			}
-			for _, x := range exchanges {
-				x.drop()
-				x.close()
+			for _, r := range replies {
+				r.Body.(*body).end(io.ErrClosedPipe)
 			}
 		}
 	})

@@ -2,7 +2,6 @@ package origin
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,7 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/nexcached/nexcached/internal/memory"
 )
-
-const testMaxValue = 64 << 10
 
 // A peer is an origin's end of one connection.
 type peer struct {
@@ -111,23 +106,24 @@ func newLoader(tb testing.TB, url string) *Loader {
 	return l
 }
 
-func newClient(l *Loader, heap *memory.Class) *Client {
-	return NewClient(l, testMaxValue, cmp.Or(heap, memory.NewClass(16<<20)))
+// A fetched reply has been read to its end.
+type fetched struct {
+	*Reply
+	Value []byte
 }
 
-// fetch returns a reply whose Value is the test's to keep.
-func fetch(tb testing.TB, c *Client, req Request) (*Reply, error) {
+func fetch(tb testing.TB, c *Client, req Request) (r fetched, err error) {
 	ctx, cancel := context.WithTimeout(tb.Context(), c.loader.Timeout)
 	defer cancel()
-	r, err := c.Fetch(ctx, req)
-	if r.Release != nil {
-		r.Value = append([]byte{}, r.Value...)
-		r.Release()
+	if r.Reply, err = c.Send(ctx, req); err != nil || r.Body == nil {
+		return r, err
 	}
+	defer r.Body.Close()
+	r.Value, err = io.ReadAll(r.Body)
 	return r, err
 }
 
-func mustFetch(tb testing.TB, c *Client, req Request) *Reply {
+func mustFetch(tb testing.TB, c *Client, req Request) fetched {
 	tb.Helper()
 	r, err := fetch(tb, c, req)
 	if err != nil {

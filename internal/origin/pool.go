@@ -3,12 +3,14 @@ package origin
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"net/url"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/memory"
 )
 
@@ -24,11 +26,14 @@ const (
 
 // A pool keeps the idle connections to one origin.
 type pool struct {
-	address    string
+	address    string      // the origin's, or its proxy's
 	tls        *tls.Config // nil for http
-	heap       *memory.Class
+	memory     *memory.Class
 	connMemory int
-	hugeHead   sync.Mutex // see lockFor
+
+	// A proxy is asked for a tunnel to an https origin, and sent each request to an http one.
+	connect                          []byte
+	targetPrefix, proxyAuthorization string
 
 	mu       sync.Mutex
 	idle     []*conn // the most recently used last
@@ -36,35 +41,52 @@ type pool struct {
 	sweeping bool    // a sweep is scheduled
 }
 
-func newPool(origin *url.URL, heap *memory.Class) *pool {
-	p := &pool{address: net.JoinHostPort(origin.Hostname(), port(origin)), heap: heap, connMemory: tcpMemory}
+func newPool(origin, proxy *url.URL, class *memory.Class) *pool {
+	p := &pool{address: net.JoinHostPort(origin.Hostname(), port(origin)), memory: class, connMemory: tcpMemory}
 	if origin.Scheme == "https" {
 		p.tls = &tls.Config{ServerName: origin.Hostname(), ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 		p.connMemory += tlsMemory
 	}
+	if proxy == nil {
+		return p
+	}
+	if p.tls != nil {
+		p.connect = connectRequest(p.address, basicAuthorization(proxy.User))
+	} else {
+		p.targetPrefix, p.proxyAuthorization = "http://"+origin.Host, basicAuthorization(proxy.User)
+	}
+	p.address = net.JoinHostPort(proxy.Hostname(), port(proxy))
 	return p
 }
 
-// dial opens a connection. Its TLS handshake is part of the first write, and so
-// within the deadline of that.
+// dial opens a connection, by the deadline of ctx.
 func (p *pool) dial(ctx context.Context) (*conn, error) {
-	if !p.heap.TryReserve(p.connMemory) {
-		return nil, memory.ErrBusy
+	if err := p.memory.Reserve(ctx, p.connMemory); err != nil {
+		return nil, err
 	}
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", p.address)
 	if err != nil {
-		p.heap.Release(p.connMemory)
+		p.memory.Release(p.connMemory)
+		if p.connect != nil || p.targetPrefix != "" {
+			err = fmt.Errorf("%w: %w", errProxy, err)
+		}
 		return nil, err
 	}
-	return newConn(tcp, p.tls), nil
+	c := newConn(tcp, p.tls)
+	deadline, _ := ctx.Deadline()
+	if err := c.open(deadline, p.connect); err != nil {
+		p.close(c)
+		return nil, err
+	}
+	return c, nil
 }
 
 // take returns the idle connection that was used last, or nil.
-func (p *pool) take() *conn {
+func (p *pool) take(forWrite bool) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last := len(p.idle) - 1
-	if last < 0 {
+	if last < 0 || forWrite && clock.Now().Sub(p.idle[last].idleSince) > writeIdleTime {
 		return nil
 	}
 	c := p.idle[last]
@@ -79,7 +101,7 @@ func (p *pool) put(c *conn) {
 		p.close(c)
 		return
 	}
-	c.reused = true
+	c.idleSince = clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, c)
@@ -108,5 +130,5 @@ func (p *pool) sweep() {
 // close closes the socket without TLS's closing alert, whose write could block.
 func (p *pool) close(c *conn) {
 	_ = c.tcp.Close() // nothing is left to send
-	p.heap.Release(p.connMemory)
+	p.memory.Release(p.connMemory)
 }

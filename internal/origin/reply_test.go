@@ -12,7 +12,7 @@ import (
 )
 
 // outcome sums a reply up: why it is not stored, or else its times in whole minutes.
-func outcome(r *Reply) string {
+func outcome(r fetched) string {
 	if r.Private {
 		return r.Unstored + ", unshared"
 	}
@@ -49,17 +49,19 @@ func manyTags(prefix string, n int) string {
 func TestVerdictOnAValue(t *testing.T) {
 	const date = "Date: Thu, 18 Aug 2050 02:00:00 GMT | "
 	for headers, want := range map[string]string{
-		"":                              "60",
-		"Age: 600":                      "60",
-		"CC: max-age=600 | Age: 120, 1": "8",
-		"CC: max-age=0, s-maxage=7200":  "120",
-		"CC: max-age=600 | Expires: 0":  "10",
-		"CC: max-age=60 | Age: 60":      "no-lifetime",
-		"CC: no-cache, max-age=600":     "no-cache",
-		"CC: public | CC: No-Store":     "no-store, unshared",
-		"CC: private":                   "private, unshared",
-		"Set-Cookie: a":                 "set-cookie, unshared",
-		"Vary: Accept | Vary: *":        "vary, unshared",
+		"":                                "60",
+		"Age: 600":                        "60",
+		"CC: max-age=600 | Age: 120, 1":   "8",
+		"CC: max-age=0, s-maxage=7200":    "120",
+		"CC: max-age=600 | Expires: 0":    "10",
+		"CC: max-age=60 | Age: 60":        "no-lifetime",
+		"CC: no-cache, max-age=600":       "no-cache",
+		"CC: public | CC: No-Store":       "no-store, unshared",
+		"CC: private":                     "private, unshared",
+		"CC: max-age=60; private":         "private, unshared",
+		"CDN-Cache-Control: no-store;x=1": "no-store, unshared",
+		"Set-Cookie: a":                   "set-cookie, unshared",
+		"Vary: Accept | Vary: *":          "vary, unshared",
 
 		date + "Expires: Thu, 18 Aug 2050 02:10:00 GMT":    "10",
 		date + "Expires: thu, 18 aug 2050 02:10:00 gmt":    "10",
@@ -93,14 +95,15 @@ func TestVerdictOnAValue(t *testing.T) {
 		"Cache-Tag: a, b | Surrogate-Key: b c": "60 tags=a,b,c",
 		manyTags("t", entry.MaxTags+1):         "tags",
 		"Cache-Tag: \xff":                      "tags",
+		`Cache-Groups: "a";x=1, "b c"`:         "60 tags=a,b c",
 	} {
 		s := replying(t, message(200, "v", lines(headers)...))
 		l := newLoader(t, s.url)
-		if got := outcome(mustFetch(t, newClient(l, nil), Request{Key: "k"})); got != want {
+		if got := outcome(mustFetch(t, NewClient(l, nil), Request{Key: "k"})); got != want {
 			t.Errorf("%.100s: got %q, want %q", headers, got, want)
 		}
 		l.ForceTTL = true
-		if got := outcome(mustFetch(t, newClient(l, nil), Request{Key: "k"})); !strings.Contains(want, "tags") && got != "60" {
+		if got := outcome(mustFetch(t, NewClient(l, nil), Request{Key: "k"})); !strings.Contains(want, "tags") && got != "60" {
 			t.Errorf("%.100s, forced: got %q", headers, got)
 		}
 	}
@@ -117,7 +120,7 @@ func TestVerdictOnNotFound(t *testing.T) {
 	} {
 		l := newLoader(t, replying(t, message(410, "gone", lines(headers)...)).url)
 		l.ForceTTL = true
-		r := mustFetch(t, newClient(l, nil), Request{Key: "k"})
+		r := mustFetch(t, NewClient(l, nil), Request{Key: "k"})
 		if got := outcome(r); got != want || r.Origin.Status != 410 || len(r.Value) > 0 {
 			t.Errorf("%s: got %q in %+v, want %q", headers, got, r, want)
 		}
@@ -144,7 +147,7 @@ func TestEveryRedirectIsJudged(t *testing.T) {
 		{301, "Cache-Tag: \xff", "Cache-Tag: a", "tags"},
 	} {
 		s := replying(t, message(c.status, "moved", append(lines(c.hop), "Location: ../v/1?a=b c")...), message(200, "v", lines(c.target)...))
-		r := mustFetch(t, newClient(newLoader(t, s.url), nil), Request{Key: "a/latest"})
+		r := mustFetch(t, NewClient(newLoader(t, s.url), nil), Request{Key: "a/latest"})
 		connections, requests := s.seen()
 		if got := outcome(r); got != c.want || r.Revalidatable() || connections != 1 || requests[1].RequestURI != "/v/1?a=b%20c" {
 			t.Errorf("%d %.50s, then %.50s: got %q from %s on %d connections, want %q", c.status, c.hop, c.target, got, requests[1].RequestURI, connections, c.want)
@@ -152,34 +155,52 @@ func TestEveryRedirectIsJudged(t *testing.T) {
 	}
 }
 
-func TestWhatIsRelayed(t *testing.T) {
+func TestVerdictOnOtherStatuses(t *testing.T) {
+	const fresh = "CC: max-age=600, stale-if-error=600"
 	for _, c := range []struct {
-		status                             int
-		headers                            string
-		relayable, transient, callersFault bool
+		status        int
+		headers, want string
 	}{
-		{400, "", true, false, true},
-		{403, "Set-Cookie: a=b", true, false, true},
-		{401, "", true, false, false},
-		{408, "", true, false, false},
-		{429, "", true, true, false},
-		{503, "", true, true, false},
-		{302, "Location: http://127.0.0.1:1/away", true, false, false},
-		{302, "Location: /again", false, false, false},
-		{302, "", false, false, false},
-		{206, "", false, false, false},
-		{400, "Content-Type: \xff", false, false, true},
+		{202, "", "status"},
+		{202, fresh, "10"},
+		{400, fresh, "10"},
+		{403, fresh + " | Set-Cookie: a=b", "status, unshared"},
+		{301, fresh + " | Location: http://127.0.0.1:1/away", "10"},
+		{302, "", "status"},
+		{206, fresh + " | Content-Range: 0-9/100", "10"},
+		{206, fresh + " | Content-Range: bytes 0-2/100", "status"},
+		{401, fresh, "status"},
+		{408, fresh, "status"},
+		{429, fresh, "status"},
+		{503, fresh, "status"},
 	} {
-		s := replying(t, message(c.status, "why", append(lines(c.headers), "Retry-After: 1")...))
-		for _, placeholder := range []string{"/{key}", "/{+key}"} {
-			r, err := fetch(t, newClient(newLoader(t, s.url+placeholder), nil), Request{Key: "k"})
-			relayable := c.relayable && placeholder == "/{+key}"
-			if e := failure(err); err == nil || r.Status != c.status || r.Relayable != relayable || e.Transient != c.transient || e.CallersFault != c.callersFault {
-				t.Errorf("%+v at %s: %+v with %#v", c, placeholder, r, err)
-			}
-			if relayable && (r.Origin.Status != c.status || string(r.Value) != "why" ||
-				!strings.HasSuffix(string(r.Origin.Headers), "Retry-After:1\n") || r.Private != (c.status == 403)) {
-				t.Errorf("%+v: %+v", c, r)
+		s := replying(t, message(c.status, "why", append(lines(c.headers), "Retry-After: 7")...))
+		r := mustFetch(t, NewClient(newLoader(t, s.url+"/{+key}"), nil), Request{Key: "k"})
+		asks := c.status == 429 || c.status == 503
+		if outcome(r) != c.want || r.Origin.Status != c.status || string(r.Value) != "why" || asks != (r.RetryAfter == 7*time.Second) {
+			t.Errorf("%+v: got %q in %+v", c, outcome(r), r.Reply)
+		}
+		if r := mustFetch(t, NewClient(newLoader(t, s.url+"/{key}"), nil), Request{Key: "k"}); outcome(r) != "status" || r.Body != nil {
+			t.Errorf("%+v at {key}: got %q in %+v", c, outcome(r), r.Reply)
+		}
+	}
+}
+
+func TestVerdictForOneUser(t *testing.T) {
+	user := Request{Key: "k", Identity: Fields{{"Cookie", "a=b"}}, Extra: Fields{{"X-Request-Id", "1"}}}
+	for headers, want := range map[string][2]string{ // with an inherited TTL, and with the loader's own
+		"":                                     {"no-lifetime", "60"},
+		`ETag: "a"`:                            {"0", "60"},
+		"CC: private, max-age=600":             {"10", "10"},
+		"CC: private, no-store":                {"no-store, unshared", "no-store, unshared"},
+		"CC: max-age=600 | Vary: x-request-id": {"vary, unshared", "vary, unshared"},
+		"CC: max-age=600 | Vary: Traceparent":  {"10", "10"},
+	} {
+		l := newLoader(t, replying(t, message(200, "v", lines(headers)...)).url)
+		for i := range want {
+			l.OwnTTL = i == 1
+			if got := outcome(mustFetch(t, NewClient(l, nil), user)); got != want[i] {
+				t.Errorf("%s, own TTL %v: got %q, want %q", headers, l.OwnTTL, got, want[i])
 			}
 		}
 	}
@@ -187,16 +208,18 @@ func TestWhatIsRelayed(t *testing.T) {
 
 func TestOnlyAPassthroughKeepsHeaders(t *testing.T) {
 	s := replying(t, message(203, "v", lines(
-		"link: <a> | X-Total-Count: 7 | Link: <b> | X-Bytes: \xff | Content-Type: a/b | Content-Encoding: gzip | ETag: \"a\" | Age: 100 | "+
+		"link: <a> | X-Total-Count: 7 | Link: <b> | X-Bytes: \xff | Content-Type: a/b | Content-Encoding: gzip | Content-Encoding: br | ETag: \"a\" | Age: 100 | "+
 			"Date: Thu, 01 Jan 2015 00:00:00 GMT | Cache-Tag: t | Set-Cookie: a=b | Access-Control-Allow-Origin: * | Alt-Svc: clear | "+
 			"Strict-Transport-Security: max-age=1 | Connection: x-hop | X-Hop: 1 | Keep-Alive: timeout=5 | Not A Name: 1")...))
-	want := entry.Origin{Status: 203, ETag: `"a"`, Lifetime: time.Hour}
-	for path, headers := range map[string]entry.Headers{"/{key}": "", "/{+key}": "Link:<a>\nX-Total-Count:7\nLink:<b>\nX-Bytes:\xff\n"} {
-		before := time.Now().Unix()
-		got := mustFetch(t, newClient(newLoader(t, s.url+path), nil), Request{Key: "k"})
-		want.Headers, want.Date = headers, min(max(got.Origin.Date, before-100), time.Now().Unix()-100)
-		if got.Origin != want || got.ContentType != "a/b" || got.Encoding != "gzip" {
-			t.Errorf("%s: got %+v, want %+v", path, got.Attributes, want)
+	before := time.Now().Unix()
+	for placeholder, want := range map[string]entry.Origin{
+		"/{key}":  {Status: 203, ETag: `"a"`, Lifetime: time.Hour},
+		"/{+key}": {Status: 203, ETag: `"a"`, Lifetime: time.Hour, Dated: 1420070400, Headers: "Link:<a>\nLink:<b>\nX-Bytes:\xff\nX-Total-Count:7\n"},
+	} {
+		got := mustFetch(t, NewClient(newLoader(t, s.url+placeholder), nil), Request{Key: "k"})
+		want.Date = min(max(got.Origin.Date, before-100), time.Now().Unix()-100)
+		if got.Origin != want || got.ContentType != "a/b" || got.Encoding != "gzip, br" {
+			t.Errorf("got %+v, want %+v", got.Attributes, want)
 		}
 	}
 }
@@ -220,17 +243,17 @@ func TestRevalidation(t *testing.T) {
 	} {
 		for _, placeholder := range []string{"/{key}", "/{+key}"} {
 			s := replying(t, message(200, "old", lines(first+c.stored)...), message(304, "", append(lines(c.update), "X-Both: 3")...), message(200, "new"))
-			client := newClient(newLoader(t, s.url+placeholder), nil)
+			client := NewClient(newLoader(t, s.url+placeholder), nil)
 			stored := mustFetch(t, client, Request{Key: "k"})
 			r := mustFetch(t, client, Request{Key: "k", Stored: &stored.Meta})
 			_, requests := s.seen()
 			if got := requests[1].Header; got.Get("If-None-Match") != `W/"a"` || got.Get("If-Modified-Since") != modified {
 				t.Errorf("the request has %v", got)
 			}
-			if got := outcome(r); got != c.want || r.NotModified != (c.want != "60") {
+			if got := outcome(r); got != c.want || (r.Status == 304) != (c.want != "60") {
 				t.Errorf("%+v at %s: got %q in %+v", c, placeholder, got, r)
 			}
-			if !r.NotModified {
+			if r.Status != 304 {
 				if string(r.Value) != "new" || requests[2].Header.Get("If-None-Match") != "" {
 					t.Errorf("%+v: got %q for %v", c, r.Value, requests[2].Header)
 				}
@@ -241,7 +264,7 @@ func TestRevalidation(t *testing.T) {
 				kept.Add(name, value)
 			}
 			merged := kept.Get("X-Old") == "1" && strings.Join(kept.Values("X-Both"), ",") == "3"
-			if r.Key != "k" || r.ContentType != "a/b" || r.Origin.Status != 0 || r.Origin.LastModified != modified || merged != client.loader.Passthrough() {
+			if r.ContentType != "a/b" || r.Origin.Status != 0 || r.Origin.LastModified != modified || merged != client.loader.Passthrough() {
 				t.Errorf("%+v at %s: got %+v", c, placeholder, r)
 			}
 		}
@@ -252,8 +275,8 @@ func TestValidatorsDoNotFollowARedirect(t *testing.T) {
 	s := replying(t, message(302, "", "Location: /other"), message(304, ""))
 	stored := &entry.Meta{Key: "k"}
 	stored.Origin.ETag = `"a"`
-	r, err := fetch(t, newClient(newLoader(t, s.url), nil), Request{Key: "k", Stored: stored})
-	if _, requests := s.seen(); err == nil || r.NotModified || requests[1].Header.Get("If-None-Match") != "" {
+	r, err := fetch(t, NewClient(newLoader(t, s.url), nil), Request{Key: "k", Stored: stored})
+	if _, requests := s.seen(); err != nil || r.Unstored != "status" || requests[1].Header.Get("If-None-Match") != "" {
 		t.Errorf("got %+v, %v for %v", r, err, requests[1].Header)
 	}
 }

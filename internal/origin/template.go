@@ -15,7 +15,8 @@ var ErrKeyEscapes = errors.New(`without its prefix the key makes a "." or ".." s
 
 // Template is a loader's URL, with a place for the key.
 type Template struct {
-	origin url.URL // scheme, credentials and host
+	origin        url.URL // scheme and host
+	authorization string  // from its credentials
 
 	before, after string // the path, or the path and query, around the key
 	query         string // the URL's own query, if the key is in the path
@@ -40,7 +41,7 @@ func (t *Template) Decode(text string) error {
 		return errors.New("a URL may hold one {key} or {+key}, in its path or query, and no other braces")
 	}
 	*t = Template{
-		origin: url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host},
+		origin: url.URL{Scheme: u.Scheme, Host: u.Host}, authorization: basicAuthorization(u.User),
 		before: before, after: after,
 		keyInQuery: strings.Contains(before, "?"), reserved: strings.Contains(text, "{+key}"),
 	}
@@ -147,19 +148,13 @@ func beginsEscape(text string) bool {
 	return len(text) >= 3 && text[0] == '%' && strings.Trim(text[1:3], "0123456789abcdefABCDEF") == ""
 }
 
-// resolve returns the target of a redirect from target, if it stays within the
-// origin. An error says that location is no URL.
-func (t *Template) resolve(target, location string) (next string, within bool, err error) {
+// resolve returns the URL that a reference names, in the reply for a target.
+func (t *Template) resolve(target, reference string) (*url.URL, error) {
 	base, err := url.Parse(t.origin.Scheme + "://" + t.origin.Host + target)
 	if err != nil {
-		return "", false, err
+		return nil, err
 	}
-	resolved, err := base.Parse(location)
-	if err != nil {
-		return "", false, err
-	}
-	// The library leaves a query as it is, and a space in one would end the request's target.
-	return string(reservedExpansion.append(nil, resolved.RequestURI())), sameOrigin(resolved, &t.origin), nil
+	return base.Parse(reference)
 }
 
 func sameOrigin(a, b *url.URL) bool {

@@ -44,7 +44,7 @@ func TestEverySpellingOfADotSegmentIsRefused(t *testing.T) {
 		"..", "..?q", "%2e%2e/x", ".%2E", "a/%2e", "..%2fx", "a%2F..%2Fb", "..%5cx", `..\x`, `a\..`, "..;/x", "..;a=b", "..%3b",
 		"..%3Fx", "..%23", "..#", "..%00", "..%20/x",
 	} {
-		if err := newClient(l, nil).Check("p" + key); !errors.Is(err, ErrKeyEscapes) {
+		if err := l.Check("p" + key); !errors.Is(err, ErrKeyEscapes) {
 			t.Errorf("%q: %v", key, err)
 		}
 	}

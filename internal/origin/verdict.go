@@ -2,6 +2,8 @@ package origin
 
 import (
 	"cmp"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 
 // A verdict is what a reply's headers allow a shared cache to do (RFC 9111).
 type verdict struct {
-	// private is the Cache-Status detail of a reply for one caller only, or empty.
+	// private is the Cache-Status detail of a reply for one request only, or empty.
 	private string
 	noCache bool
 	// lifetime counts from when the reply was made. What is left of it now is
@@ -40,33 +42,35 @@ func strictest(a, b verdict) verdict {
 	}
 }
 
-// judge returns the verdict on one reply. It is v where the reply says nothing.
-func judge(h header, v verdict) verdict {
-	age := h.age()
+// judge returns the verdict on one reply to req. It is v where the reply says nothing.
+func judge(req *Request, status int, h header, v verdict) verdict {
+	age, personal, understood := h.age(), req.Personal(), status == http.StatusOK
 	if h.has("Expires") {
-		v.setLifetime(h.untilExpires(), age)
+		v.setLifetime(min(max(h.until("Expires"), -duration.Max), duration.Max), age)
 	}
-	v.obey(h.directives("Cache-Control"), age)
+	v.obey(h.directives("Cache-Control"), age, personal, understood)
 	// These can only restrict: the origin will purge its CDN, and not this cache.
 	for _, name := range [...]string{"Cdn-Cache-Control", "Surrogate-Control"} {
 		if directives := h.directives(name); directives != "" {
 			forCDN := unlimited
-			forCDN.obey(directives, age)
+			forCDN.obey(directives, age, personal, understood)
 			v = strictest(v, forCDN)
 		}
 	}
+	vary := h.directives("Vary")
 	switch {
 	case v.private != "":
 	case h.has("Set-Cookie"):
 		v.private = "set-cookie"
-	case h.directives("Vary").Has("*"):
+	case vary.Has("*") || slices.ContainsFunc(req.Extra, func(f Field) bool { return vary.Has(f.Name) }):
 		v.private = "vary"
 	}
 	return v
 }
 
-// obey replaces whatever the directives name.
-func (v *verdict) obey(d cachecontrol.Directives, age time.Duration) {
+// obey replaces whatever the directives name. A personal request's entry can be read
+// only with its credentials, so it may hold a private reply.
+func (v *verdict) obey(d cachecontrol.Directives, age time.Duration, personal, understood bool) {
 	if lifetime, named := maxAge(d); named {
 		v.setLifetime(lifetime, age)
 	}
@@ -83,10 +87,11 @@ func (v *verdict) obey(d cachecontrol.Directives, age time.Duration) {
 	if v.noCache || d.Has("must-revalidate") || d.Has("proxy-revalidate") {
 		v.staleWhileRevalidate, v.staleIfError = 0, 0
 	}
+	// Beside must-understand, no-store is for caches that don't know the status (RFC 9111, 5.2.2.3).
 	switch {
-	case d.Has("private"):
+	case d.Has("private") && !personal:
 		v.private = "private"
-	case d.Has("no-store"):
+	case d.Has("no-store") && !(understood && d.Has("must-understand")):
 		v.private = "no-store"
 	}
 }
@@ -100,10 +105,7 @@ func maxAge(d cachecontrol.Directives) (_ time.Duration, named bool) {
 	if !named {
 		argument, named = d.Argument("max-age")
 	}
-	// Surrogate-Control may add a grace period and a device's name, as in 60+600;edge.
-	if end := strings.IndexAny(argument, "+;"); end >= 0 {
-		argument = argument[:end]
-	}
+	argument, _, _ = strings.Cut(argument, "+") // Surrogate-Control may add a grace period, as in 60+600
 	return cachecontrol.Seconds(argument), named
 }
 
@@ -111,17 +113,4 @@ func maxAge(d cachecontrol.Directives) (_ time.Duration, named bool) {
 func (h header) age() time.Duration {
 	first, _, _ := strings.Cut(h.first("Age"), ",")
 	return cachecontrol.Seconds(strings.TrimSpace(first))
-}
-
-// untilExpires is the lifetime that Expires gives. An invalid date gives none.
-func (h header) untilExpires() time.Duration {
-	expires, valid := h.date("Expires")
-	if !valid {
-		return 0
-	}
-	made, valid := h.date("Date")
-	if !valid {
-		made = time.Now()
-	}
-	return min(max(expires.Sub(made), -duration.Max), duration.Max)
 }

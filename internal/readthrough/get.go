@@ -11,55 +11,59 @@ import (
 	"github.com/nexcached/nexcached/internal/origin"
 )
 
-// errAgain sends a read back to the store.
-var errAgain = errors.New("the key changed during the read")
+var (
+	// errAgain sends a read back to the store.
+	errAgain = errors.New("the key changed during the read")
+	// errWouldWait ends a local read.
+	errWouldWait = entry.ErrRemote
+)
 
-// Get reads a key, and loads it if need be. The Result must be released.
+// Get reads an entry, and loads it if need be. The Result must be released.
 func (r *Reader) Get(ctx context.Context, req Request) (Result, error) {
-	if req.Lease > 0 {
-		return r.getOrLease(ctx, &req)
-	}
-	return r.get(ctx, &req, cache.Read{Touch: req.Touch})
-}
-
-func (r *Reader) get(ctx context.Context, req *Request, how cache.Read) (Result, error) {
-	for ; ; how.Again = true {
-		it, err := (*cache.Item)(nil), entry.ErrAbsent
-		if req.Mode != Always {
-			it, err = r.store.Get(ctx, req.Key, how)
-		}
-		res, w, err := r.decide(ctx, req, it, err)
-		if w != nil {
-			res, err = r.await(ctx, req, w)
-		}
-		if !errors.Is(err, errAgain) {
+	for ; ; req.again = true {
+		res, err := r.read(ctx, &req)
+		if err == nil || !errors.Is(err, errAgain) {
 			return res, err
 		}
 	}
 }
 
-// decide takes what the store said of a key. It returns the answer, or else a waiter
-// for a load. It does not wait.
-func (r *Reader) decide(ctx context.Context, req *Request, it *cache.Item, miss error) (Result, *waiter, error) {
+func (r *Reader) read(ctx context.Context, req *Request) (Result, error) {
+	if req.Mode == Always {
+		if l := r.loaderFor(req); l != nil {
+			return r.load(ctx, req, l, forwardRequest)
+		}
+		return Result{}, ErrNoLoader
+	}
+	it, miss := r.store.Get(ctx, req.Key, cache.Read{Touch: req.Touch, Again: req.again, Consistent: req.Consistent, Local: req.local})
+	if req.Lease > 0 {
+		return r.readOrLease(ctx, req, it, miss)
+	}
 	if miss == nil && it.ReadAt < it.Expires {
-		res, err := cached(it, it.ReadAt)
-		return res, nil, err
+		return cached(it, it.ReadAt)
 	}
-	var l *loader
-	if req.Mode != Never {
-		l = r.loaderOf(req.Key)
-	}
-	switch {
+	switch l := r.loaderFor(req); {
 	case miss == nil:
-		return r.decideStale(ctx, req, it, l)
-	case req.Mode == Always && l == nil:
-		return Result{}, nil, ErrNoLoader
-	case req.Mode == Always:
-		return r.join(ctx, req, l, "request", nil)
+		return r.readStale(ctx, req, it, l)
 	case l != nil && loadable(miss):
-		return r.join(ctx, req, l, "uri-miss", nil)
+		return r.load(ctx, req, l, forwardMiss)
 	}
-	return Result{Detail: missDetail(miss)}, nil, miss
+	return Result{Detail: missDetail(miss)}, miss
+}
+
+// Why a loader is asked.
+const (
+	forwardMiss    = "uri-miss"
+	forwardStale   = "stale"
+	forwardRequest = "request"
+)
+
+// loaderFor returns nil if the read is to cause no load.
+func (r *Reader) loaderFor(req *Request) *loader {
+	if req.Mode == Never || req.Lease > 0 {
+		return nil
+	}
+	return r.loaderOf(req.Key)
 }
 
 func loadable(miss error) bool {
@@ -76,36 +80,35 @@ func missDetail(miss error) string {
 	return "unavailable"
 }
 
-// decideStale is decide for an entry past its lifetime. L is nil if there is to be no load.
-func (r *Reader) decideStale(ctx context.Context, req *Request, it *cache.Item, l *loader) (Result, *waiter, error) {
+// readStale answers for an entry past its lifetime. L is nil if there is to be no load.
+func (r *Reader) readStale(ctx context.Context, req *Request, it *cache.Item, l *loader) (Result, error) {
 	now := clock.Now()
-	paused, transient := r.backoff.paused(r.backoff.versionOf(&it.Meta), now)
-	if now < it.Expires.Add(it.StaleWhileRevalidate) {
-		if l != nil && !paused {
-			r.refresh(req, l, it)
+	pause := r.pauses.find(req.Key, it.Expires, now)
+	switch {
+	case now < it.Expires.Add(it.StaleWhileRevalidate):
+		if l != nil && pause == nil {
+			r.refresh(req, l)
 		}
-		res, err := cached(it, now)
-		return res, nil, err
+		return cached(it, now)
+	case l != nil && pause != nil && pause.transient && mayStandIn(it, now):
+		return standIn(it, now, Result{}), nil
 	}
-	if l != nil && transient && mayStandIn(it, now) {
-		return standIn(it, now, Result{}), nil, nil
-	}
-	if l == nil {
-		defer it.Close()
-		return Result{Stale: true, TTL: it.Expires.Sub(now), Detail: "expired"}, nil, entry.ErrExpired
-	}
-	res, w, err := r.join(ctx, req, l, "stale", it)
-	if isTransient(err) && mayStandIn(it, now) {
-		return standIn(it, now, Result{}), nil, nil
-	}
+	left := it.Expires.Sub(now)
 	_ = it.Close()
-	return res, w, err
+	if l == nil {
+		return Result{Stale: true, TTL: left, Detail: "expired"}, entry.ErrExpired
+	}
+	res, err := r.load(ctx, req, l, forwardStale)
+	if isTransient(err) {
+		return r.orStale(ctx, req.Key, res, err)
+	}
+	return res, err
 }
 
 // orStale replaces the result of a load that failed with the old value, if that may
-// stand in. It reads the key again: a write, or the window's end, may have come meanwhile.
-func (r *Reader) orStale(ctx context.Context, key string, failed Result, failure error) (Result, error) {
-	it, err := r.store.Get(ctx, key, cache.Read{Again: true})
+// stand in. It reads the entry again: a write, or the window's end, may have come meanwhile.
+func (r *Reader) orStale(ctx context.Context, name string, failed Result, failure error) (Result, error) {
+	it, err := r.store.Get(ctx, name, cache.Read{Again: true})
 	if err != nil {
 		return failed, failure
 	}
@@ -119,7 +122,7 @@ func (r *Reader) orStale(ctx context.Context, key string, failed Result, failure
 }
 
 func mayStandIn(it *cache.Item, now clock.Instant) bool {
-	return !it.NotFound() && now < it.Expires.Add(it.StaleIfError)
+	return it.IsValue() && now < it.Expires.Add(it.StaleIfError)
 }
 
 // standIn answers with a stale value in place of a load that failed, or would.
@@ -134,9 +137,19 @@ func cached(it *cache.Item, now clock.Instant) (Result, error) {
 	res := Result{Item: it, Cached: true, Stale: now >= it.Expires, TTL: it.Expires.Sub(now)}
 	if it.NotFound() {
 		res.Detail = "not-found"
-		return res, ErrNotFound
 	}
-	return res, nil
+	return res, statusError(&it.Attributes)
+}
+
+// statusError is nil for a value, and else what the origin's answer means to a read of one.
+func statusError(a *entry.Attributes) error {
+	switch {
+	case a.IsValue():
+		return nil
+	case a.NotFound():
+		return ErrNotFound
+	}
+	return origin.StatusError(a.Origin.Status)
 }
 
 // isTransient reports whether stale-if-error covers a load's failure.

@@ -151,8 +151,7 @@ func TestNoStaleValueStandsInAfterADelete(t *testing.T) {
 func notModified(req origin.Request, reply *origin.Reply) error {
 	reply.Origin.ETag, reply.Expires = `"v"`, clock.Now()
 	if req.Stored != nil {
-		reply.Release()
-		reply.Status, reply.NotModified, reply.Value, reply.Release = 304, true, nil, nil
+		reply.Status, reply.Key = 304, req.Stored.Key
 	}
 	return nil
 }
@@ -183,9 +182,9 @@ func TestALongReplyIsServedFromTheStore(t *testing.T) {
 		}
 		res.Release()
 
-		// One that is gone at once is loaded again, and then served from the reply.
+		// One that is gone at once is served from the reply.
 		r.answerWith(func(_ origin.Request, reply *origin.Reply) error { reply.Expires = clock.Now(); return nil })
-		r.want(r.read("a/2"), "a/2#3 uri-miss stored in 2s")
+		r.want(r.read("a/2"), "a/2#2 uri-miss stored in 1s")
 	})
 }
 
@@ -205,5 +204,70 @@ func TestLeases(t *testing.T) {
 		r.want(r.start(ctx, req), "computed old lease in 0s")
 		r.want(r.start(ctx, req), "computed old in 0s")
 		r.wantCalls(0)
+	})
+}
+
+func (r *rig) relay(ctx context.Context, key string) <-chan string {
+	return r.start(ctx, Request{Key: key, Relay: &Relay{Request: origin.Request{Key: key, Relayed: true}}})
+}
+
+func TestOnlyARelayGetsABodyThatIsTooLargeToStore(t *testing.T) {
+	for declared, detail := range map[bool]string{true: "streamed", false: "unshared"} {
+		withRig(t, func(r *rig) {
+			r.size = maxValue + 10
+			r.answerWith(func(_ origin.Request, reply *origin.Reply) error {
+				if !declared {
+					reply.Length = -1
+				}
+				return nil
+			})
+			first, second, plain := r.relay(r.t.Context(), "a/1"), r.relay(r.t.Context(), "a/1"), r.read("a/2")
+			r.want(first, "a/1#1 uri-miss streamed in 1s")
+			r.want(second, "a/1#3 uri-miss "+detail+" in 2s")
+			r.want(plain, "error uri-miss failed in 1s")
+		})
+	}
+}
+
+// The rig checks that the stream is closed.
+func TestAStreamWhoseStarterHasLeftIsNobodyElses(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.size = maxValue + 10
+		ctx, hangUp := context.WithCancel(r.t.Context())
+		r.relay(ctx, "a/1")
+		other := r.relay(r.t.Context(), "a/1")
+		hangUp()
+		r.want(other, "a/1#2 uri-miss streamed in 2s")
+	})
+}
+
+func TestRetryAfterIsHeededForAMinuteAtMost(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.answerWith(func(_ origin.Request, reply *origin.Reply) error {
+			reply.Status, reply.Origin.Status, reply.Unstored, reply.RetryAfter = 429, 429, "status", time.Hour
+			return nil
+		})
+		r.want(r.read("a/1"), "error uri-miss failed in 1s")
+		r.answerWith(nil)
+		time.Sleep(time.Minute - time.Millisecond)
+		r.want(r.read("a/1"), "error uri-miss retry-after in 0s")
+		time.Sleep(time.Millisecond)
+		r.want(r.read("a/1"), "a/1#2 uri-miss stored in 1s")
+	})
+}
+
+func TestAWriteBeatsTheLoadsOfItsPathAndParent(t *testing.T) {
+	withRig(t, func(r *rig) {
+		<-r.read("a/x/8")
+		r.latency['a'] = 2 * time.Second
+		list := r.read("a/x?page=2")
+		r.set(func() { r.latency['a'] = time.Second })
+		res, _, err := r.Write(r.t.Context(), &origin.Request{Method: "PATCH", Key: "a/x/7", Write: true, Relayed: true})
+		res.Release()
+		if err != nil {
+			r.t.Fatal(err)
+		}
+		r.want(list, "a/x?page=2#2 uri-miss superseded in 2s")
+		r.want(r.read("a/x/8"), "a/x/8#1 hit in 0s")
 	})
 }

@@ -1,7 +1,10 @@
 package readthrough
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -11,10 +14,9 @@ import (
 	"github.com/nexcached/nexcached/internal/origin"
 )
 
-// Origin is where a loader gets values from. See origin.Client for each method.
+// Origin is where a loader gets values from. See origin.Client.
 type Origin interface {
-	Check(key string) error
-	Fetch(ctx context.Context, req origin.Request) (*origin.Reply, error)
+	Send(ctx context.Context, req origin.Request) (*origin.Reply, error)
 }
 
 // Loader is the keys with one prefix, and their origin.
@@ -25,14 +27,13 @@ type Loader struct {
 }
 
 // A loader is a Loader with its limits. A call holds one token, of own or of shared.
+// A batch's read holds one of ahead, if it runs before its turn.
 type loader struct {
 	Loader
-	index       int
-	log         zerolog.Logger
-	own, shared chan struct{}
-	// The reads that wait for its loads, and those of them that a batch has started
-	// before their turn. Both are guarded by Reader.mu.
-	waiters, waitersAhead int
+	index              int
+	meter              Meter
+	log                zerolog.Logger
+	own, shared, ahead chan struct{}
 }
 
 // newLoaders gives a named loader all its calls for itself. The unnamed ones share
@@ -40,7 +41,7 @@ type loader struct {
 func newLoaders(opts Options) []*loader {
 	var all, unnamed []*loader
 	for i, given := range opts.Loaders {
-		l := &loader{Loader: given, index: i}
+		l := &loader{Loader: given, index: i, meter: opts.Meter, ahead: make(chan struct{}, given.Settings.Concurrency)}
 		l.log = opts.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second})
 		all = append(all, l)
 		if l.Settings.Named {
@@ -70,34 +71,80 @@ func (r *Reader) loaderOf(key string) *loader {
 	return nil
 }
 
-// A slot is the right to make one call: the channel that holds its token.
+// A slot is a place under one of a loader's limits: the channel that holds its token. It may be nil.
 type slot chan struct{}
 
-func (s slot) free() { <-s }
-
-// trySlot returns nil if the loader has no slot free.
-func (l *loader) trySlot() slot {
-	for _, tokens := range [...]chan struct{}{l.own, l.shared} {
-		select {
-		case tokens <- struct{}{}:
-			return tokens
-		default:
-		}
+func (s slot) free() {
+	if s != nil {
+		<-s
 	}
-	return nil
 }
 
-// awaitSlot returns nil if ctx ends first.
-func (l *loader) awaitSlot(ctx context.Context) slot {
-	if s := l.trySlot(); s != nil {
+func tryTake(tokens chan struct{}) slot {
+	select {
+	case tokens <- struct{}{}:
+		return tokens
+	default:
+		return nil
+	}
+}
+
+func (l *loader) tryAhead() slot { return tryTake(l.ahead) }
+
+// trySlot returns nil if the loader may make no more calls now.
+func (l *loader) trySlot() slot {
+	if s := tryTake(l.own); s != nil {
 		return s
+	}
+	return tryTake(l.shared)
+}
+
+// awaitSlot returns nil if the deadline passes, ctx ends, or needless is closed first.
+func (l *loader) awaitSlot(ctx context.Context, deadline time.Time, needless <-chan struct{}) (_ slot, timedOut bool) {
+	if s := l.trySlot(); s != nil {
+		return s, false
 	}
 	select {
 	case l.own <- struct{}{}:
-		return l.own
+		return l.own, false
 	case l.shared <- struct{}{}:
-		return l.shared
+		return l.shared, false
+	case <-time.After(time.Until(deadline)):
+		return nil, true
 	case <-ctx.Done():
+	case <-needless:
 	}
-	return nil
+	return nil, false
+}
+
+// report counts a call, and logs it if the loader is at fault.
+func (l *loader) report(req *origin.Request, result *outcome, took time.Duration) {
+	name := cmp.Or(result.Detail, "stored")
+	var failure error
+	switch fault, fromOrigin := errors.AsType[*origin.Error](result.err); {
+	case result.ForwardStatus == http.StatusNotModified && result.Stored:
+		name = "revalidated"
+	case errors.Is(result.err, errAgain):
+		name = "superseded"
+	case errors.Is(result.err, memory.ErrBusy):
+		name = "unavailable"
+	case name != "failed" && name != "timeout":
+	case !fromOrigin || isCallersFault(req, fault.Status):
+		name = "rejected"
+	default:
+		failure = fault
+		l.log.Warn().Str("loader", l.Settings.Host()).AnErr("cause", fault.Cause).Msg(fault.Reason)
+	}
+	l.meter.Load(l.index, name, took, failure)
+}
+
+// isCallersFault counts a 401 too, if the credentials were the caller's.
+func isCallersFault(req *origin.Request, status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusProxyAuthRequired:
+		return false
+	case http.StatusUnauthorized:
+		return req.Personal()
+	}
+	return status >= http.StatusBadRequest && status < http.StatusInternalServerError
 }

@@ -1,15 +1,23 @@
-// Package readthrough owns reads. It answers them from the store, and fills a miss
-// from the key's origin, or hands the caller a lease to do so.
+// Package readthrough owns reads, and the calls to origins. It answers a read from the
+// store, and fills a miss from the key's origin, or hands the caller a lease to do so.
 //
-// Concurrent misses on a key share one load, which goes on if they leave. A write beats
+// Concurrent misses on an entry share one load, which goes on if they leave. A write beats
 // a load. Stale values stand in within their windows. Each loader has its own calls
 // and memory to wait for, so an origin that fails hurts only its own keys.
+//
+//	get.go    the one path of a read; lease.go ends it with a lease
+//	share.go  a miss joins the entry's load, which waits for a slot (loader.go)
+//	load.go   the load makes a call, and gives the store its reply
+//	call.go   a call's reply is held or streamed, as its head decides
+//	pass.go   a write, or a read that can share nothing, makes a call of its own
+//	batch.go  many reads, side by side
 package readthrough
 
 import (
 	"context"
 	"errors"
-	"hash/maphash"
+	"io"
+	"iter"
 	"sync"
 	"time"
 
@@ -29,17 +37,17 @@ var (
 
 // IsMiss reports whether a read's error says that the key has no value, and not that the read failed.
 func IsMiss(err error) bool {
-	return errors.Is(err, entry.ErrAbsent) || errors.Is(err, entry.ErrExpired) || errors.Is(err, ErrNotFound)
+	return errors.Is(err, entry.ErrAbsent) || errors.Is(err, entry.ErrExpired) || errors.Is(err, ErrNotFound) || errors.Is(err, entry.ErrLeased)
 }
 
 // Store is what reads need of the cache, or of the fleet. See cache.Cache for each method.
 type Store interface {
-	Get(ctx context.Context, key string, how cache.Read) (*cache.Item, error)
-	GetMany(ctx context.Context, keys []string, yield func(*cache.Item, error) bool)
+	Get(ctx context.Context, name string, how cache.Read) (*cache.Item, error)
 	Lease(ctx context.Context, key string, life time.Duration, wait bool) (token string, err error)
+	Invalidate(ctx context.Context, paths []string, groups entry.Selector) error
 
-	Guard(key string) *cache.Guard
-	GuardAlone(key string) *cache.Guard
+	Guard(name string) *cache.Guard
+	GuardAlone(name string) *cache.Guard
 	Shareable(g *cache.Guard) (ok, tagsPurged bool)
 	Claim(ctx context.Context, g *cache.Guard, force bool) error
 	Commit(g *cache.Guard, e *entry.Entry) error
@@ -48,34 +56,39 @@ type Store interface {
 	Release(g *cache.Guard)
 }
 
+// A Meter hears of the calls to origins. A loader is its place in Options.Loaders.
+type Meter interface {
+	// Load counts a call, or a wait for one that timed out. Failure is nil unless the loader is at fault.
+	Load(loader int, outcome string, took time.Duration, failure error)
+	// Variant is told what set a variant apart, when that had to be loaded.
+	Variant(loader int, key string, identity iter.Seq2[string, string])
+}
+
 // Options configure a Reader. With no Loaders it only reads the store.
 type Options struct {
 	Loaders  []Loader // the longest prefix first
 	MaxValue int
-	Memory   *memory.Class
-	Log      zerolog.Logger
-	// Observe is called for each call to an origin, or wait for one that timed out.
-	// Failure is nil unless the loader is at fault.
-	Observe func(loader int, outcome string, took time.Duration, failure error)
+	// Memory is for the reads of a batch that wait for a fleet's Valkey.
+	Memory *memory.Class
+	Meter  Meter
+	Log    zerolog.Logger
 }
 
 // Reader is safe for concurrent use.
 type Reader struct {
-	opts    Options
-	store   Store
-	loaders []*loader
-	backoff backoff
-	idle    chan *load // goroutines that have finished a load wait here
+	opts      Options
+	store     Store
+	loaders   []*loader
+	pauses    pauses
+	oversized oversized
 
 	mu    sync.Mutex
-	loads map[string]*load // the latest of each key that is being loaded
+	loads map[string]*load // the latest of each entry that is being loaded
 }
 
 // New returns a Reader of store.
 func New(store Store, opts Options) *Reader {
-	r := &Reader{opts: opts, store: store, loaders: newLoaders(opts), idle: make(chan *load), loads: map[string]*load{}}
-	r.backoff.seed = maphash.MakeSeed()
-	return r
+	return &Reader{opts: opts, store: store, loaders: newLoaders(opts), loads: map[string]*load{}}
 }
 
 // Mode says when a read calls the loader.
@@ -90,17 +103,31 @@ const (
 
 // Request is one read. Its strings may be borrowed.
 type Request struct {
+	// Key is the entry's name: a key or, with a Relay, that of a variant.
 	Key   string
 	Mode  Mode
 	Touch time.Duration
 	// Lease, if above zero, asks for a lease of that length in place of a load.
 	Lease time.Duration
-	Trace origin.Trace
+	// Consistent has a fleet ask Valkey.
+	Consistent bool
 
-	// keepReply has a load answer from its reply, and not from the store.
-	keepReply bool
-	// ahead says that a batch is starting the read before its turn.
-	ahead bool
+	// With no Relay, the trace is all that an origin learns of the caller.
+	TraceParent, TraceState string
+	Relay                   *Relay
+
+	batch *batchRead // if the read is one of many
+	local bool       // it fails with errWouldWait where it would wait for an origin or for Valkey
+	again bool       // the request has looked for this entry before
+}
+
+// Relay is a request whose caller is to get the origin's own answer.
+type Relay struct {
+	origin.Request
+	// Range has the caller's Range and If-Range, for a body that is too large to store.
+	Range origin.Fields
+	// GraphQL says that a reply which lists errors is not to be stored.
+	GraphQL bool
 }
 
 // Result is a read's value and how it came about, in the terms of RFC 9211. It
@@ -108,6 +135,12 @@ type Request struct {
 type Result struct {
 	// Item is valid until Release. With an error it is nil, or the origin's own answer.
 	Item *cache.Item
+	// Rest is what follows Item's bytes, if the answer to a Relay is streamed. Length is
+	// then that of both together, or negative if it is not known.
+	Rest   origin.Body
+	Length int64
+	// Cookies are those that the origin has set for this request.
+	Cookies []string
 
 	Cached bool // the answer is the store's, not a loader's
 	Stale  bool // the store's entry is past its lifetime
@@ -122,8 +155,33 @@ type Result struct {
 	Lease         string // the token, if the caller got one
 }
 
-// Release lets go of the Item, if there is one.
+// Size is the length of the answer's body, or negative if that is not known.
+func (r *Result) Size() int64 {
+	if r.Rest != nil {
+		return r.Length
+	}
+	return int64(r.Item.Size)
+}
+
+// WriteBody writes the answer's body, and lets go of the Item before it streams the Rest.
+func (r *Result) WriteBody(ctx context.Context, to io.Writer, flusher interface{ Flush() }) error {
+	if _, err := r.Item.WriteTo(to); err != nil || r.Rest == nil {
+		return err
+	}
+	r.releaseItem()
+	return r.Rest.Stream(ctx, to, flusher.Flush)
+}
+
+// Release lets go of the answer, if there is one.
 func (r *Result) Release() {
+	r.releaseItem()
+	if r.Rest != nil {
+		_ = r.Rest.Close()
+		r.Rest = nil
+	}
+}
+
+func (r *Result) releaseItem() {
 	if r.Item != nil {
 		_ = r.Item.Close()
 		r.Item = nil

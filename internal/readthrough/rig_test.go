@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,6 +36,8 @@ type rig struct {
 	cache  *cache.Cache
 	bodies *memory.Class
 
+	open atomic.Int32 // bodies
+
 	mu       sync.Mutex
 	latency  map[byte]time.Duration // by the key's first byte
 	answer   func(origin.Request, *origin.Reply) error
@@ -50,10 +54,8 @@ func withRig(t *testing.T, test func(*rig)) {
 		}
 		defer c.Close()
 		r := &rig{t: t, cache: c, latency: map[byte]time.Duration{'a': time.Second, 'b': time.Second}}
-		r.bodies = memory.NewClass(2*maxValue + 8192)
-		opts := Options{MaxValue: maxValue, Log: zerolog.Nop(), Observe: func(_ int, outcome string, _ time.Duration, _ error) {
-			r.set(func() { r.outcomes = append(r.outcomes, outcome) })
-		}}
+		r.bodies = memory.NewClass(2*maxValue + 4*concurrency*(loadCost+aheadCost))
+		opts := Options{MaxValue: maxValue, Log: zerolog.Nop(), Meter: r}
 		for _, prefix := range []string{"a/", "b/"} {
 			settings := &origin.Loader{Prefix: prefix, Timeout: timeout, Concurrency: concurrency}
 			if err := settings.URL.Decode("http://127.0.0.1/{key}"); err != nil {
@@ -64,14 +66,17 @@ func withRig(t *testing.T, test func(*rig)) {
 		r.Reader = New(c, opts)
 		test(r)
 
-		time.Sleep(2*timeout + idleTime)
+		time.Sleep(2 * timeout)
 		synctest.Wait()
 		if len(r.loads) > 0 || r.bodies.Held() > 0 || c.Stats().PinnedBytes > 0 {
 			t.Errorf("%d loads, %d bytes of replies and %d pinned bytes are left", len(r.loads), r.bodies.Held(), c.Stats().PinnedBytes)
 		}
+		if r.open.Load() != 0 {
+			t.Errorf("%d bodies are left open", r.open.Load())
+		}
 		for _, l := range r.loaders {
-			if held := len(l.own) + len(l.shared) + l.waitersAhead + l.waiters; held > 0 {
-				t.Errorf("%d tokens and waiters of %s are left", held, l.Settings.Prefix)
+			if held := len(l.own) + len(l.shared) + len(l.ahead); held > 0 {
+				t.Errorf("%d tokens of %s are left", held, l.Settings.Prefix)
 			}
 		}
 	})
@@ -83,9 +88,13 @@ func (r *rig) set(change func()) {
 	change()
 }
 
-func (*rig) Check(string) error { return nil }
+func (r *rig) Load(_ int, outcome string, _ time.Duration, _ error) {
+	r.set(func() { r.outcomes = append(r.outcomes, outcome) })
+}
 
-func (r *rig) Fetch(ctx context.Context, req origin.Request) (*origin.Reply, error) {
+func (*rig) Variant(int, string, iter.Seq2[string, string]) {}
+
+func (r *rig) Send(ctx context.Context, req origin.Request) (*origin.Reply, error) {
 	r.mu.Lock()
 	r.calls = append(r.calls, req)
 	value, latency, answer := fmt.Sprintf("%-*s", r.size, fmt.Sprint(req.Key, "#", len(r.calls))), r.latency[req.Key[0]], r.answer
@@ -93,26 +102,44 @@ func (r *rig) Fetch(ctx context.Context, req origin.Request) (*origin.Reply, err
 	select {
 	case <-time.After(latency):
 	case <-ctx.Done():
-		return &origin.Reply{}, &origin.Error{Reason: "timeout", Timeout: true, Transient: true}
+		return nil, &origin.Error{Reason: "timeout", Timeout: true, Transient: true}
 	}
-	body, err := r.bodies.ReadAll(ctx, strings.NewReader(value), int64(len(value)), maxValue)
-	if err != nil {
-		return &origin.Reply{}, err
-	}
-	reply := &origin.Reply{Status: 200, Release: body.Release}
-	reply.Key, reply.Value, reply.Expires, reply.Tags = req.Key, body.B, clock.Now().Add(time.Minute), "t"
+	reply := &origin.Reply{Status: 200, Length: int64(len(value))}
+	reply.Expires, reply.Tags = clock.Now().Add(time.Minute), "t"
 	if answer != nil {
-		err = answer(req, reply)
+		if err := answer(req, reply); err != nil {
+			return nil, err
+		}
 	}
-	return reply, err
+	if reply.Status != 304 {
+		r.open.Add(1)
+		reply.Body = &fakeBody{Reader: strings.NewReader(value), open: &r.open}
+	}
+	return reply, nil
 }
 
+type fakeBody struct {
+	io.Reader
+	open *atomic.Int32
+}
+
+func (b *fakeBody) Close() error { b.open.Add(-1); return nil }
+
+func (b *fakeBody) Stream(_ context.Context, to io.Writer, _ func()) error {
+	_, err := io.Copy(to, b.Reader)
+	return err
+}
+
+type text struct{ strings.Builder }
+
+func (*text) Flush() {}
+
 func describe(res *Result, err error) string {
-	var text strings.Builder
+	var text text
 	if err != nil {
 		text.WriteString("error")
 	} else {
-		_, _ = res.Item.WriteTo(io.Writer(&text))
+		_ = res.WriteBody(context.Background(), &text, &text)
 	}
 	words := []string{strings.TrimSpace(text.String()), res.Forward}
 	for word, applies := range map[string]bool{"hit": res.Cached && !res.Stale, "old": res.Cached && res.Stale, "stored": res.Stored} {

@@ -2,81 +2,81 @@ package readthrough
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
-	"github.com/nexcached/nexcached/internal/memory"
+	"github.com/nexcached/nexcached/internal/entry"
 )
 
-// A waiter is one read's interest in a load. It must be awaited, or leave.
+// load answers a read from the entry's load: the one under way, or a new one.
+func (r *Reader) load(ctx context.Context, req *Request, l *loader, forward string) (Result, error) {
+	if req.local {
+		return Result{}, errWouldWait
+	}
+	res, err := r.awaitLoad(ctx, req, l, forward)
+	res.Forward = forward
+	return res, err
+}
+
+func (r *Reader) awaitLoad(ctx context.Context, req *Request, l *loader, forward string) (Result, error) {
+	if err := l.Settings.Check(entry.KeyOf(req.Key)); err != nil {
+		return Result{Detail: "failed"}, err
+	}
+	if err := r.pauses.refusal(req.Key); err != nil {
+		return Result{Detail: "retry-after"}, err
+	}
+	if ctx.Err() != nil {
+		return Result{Detail: "unavailable"}, context.Cause(ctx)
+	}
+	if err := req.batch.beginWait(); err != nil {
+		return Result{Detail: "unavailable"}, err
+	}
+	if r.needsRange(req) {
+		return r.passRange(ctx, req, l)
+	}
+	w := r.join(req, l, forward)
+	if w.queued {
+		w.starter = r.queue(ctx, req, w.load)
+	}
+	select {
+	case <-w.load.done:
+		return r.receive(ctx, req, w)
+	case <-ctx.Done(): // the client has gone, or the server needs its connection
+		r.leave(w)
+		return Result{Detail: "unavailable"}, context.Cause(ctx)
+	}
+}
+
+// A waiter is one read's interest in a load.
 type waiter struct {
 	load    *load
-	forward string // why the read needs it
-	starter bool
-	// ahead says that the read is a batch's, whose turn has not come.
-	ahead bool
+	queued  bool // the load had not started when the read came
+	starter bool // the load's request is this read's
 	// tagsPurged says that some tag was purged between the load's start and the read's.
 	tagsPurged bool
 }
 
-// join finds the load of a key that a read may share, or starts one. Stale is the
-// entry that it would replace, or nil.
-func (r *Reader) join(ctx context.Context, req *Request, l *loader, forward string, stale *cache.Item) (Result, *waiter, error) {
-	failed := Result{Forward: forward, Detail: "failed"}
-	if err := l.Origin.Check(req.Key); err != nil {
-		return failed, nil, err
-	}
-	failed.Detail = "unavailable"
-	if ctx.Err() != nil {
-		return failed, nil, context.Cause(ctx)
-	}
-	w := &waiter{forward: forward, ahead: req.ahead}
+// join finds the load that a read may share, or lists a new one.
+func (r *Reader) join(req *Request, l *loader, forward string) (w waiter) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.mayWait(l, req.ahead) {
-		return failed, nil, memory.ErrBusy
-	}
 	if req.Mode != Always {
 		w.load, w.tagsPurged = r.shareable(req.Key)
 	}
 	if w.load == nil {
-		w.load, w.starter = r.newLoad(req, l, stale), true
-		if w.load == nil {
-			return failed, nil, memory.ErrBusy
-		}
-		r.startShared(w.load)
+		w.load = r.list(req.Key, l, forward)
 	}
-	w.load.add(w)
-	w.load.keepReply = w.load.keepReply || req.keepReply
-	return Result{}, w, nil
+	w.load.waiters++
+	w.queued = !w.load.started
+	return w
 }
 
-// Beyond so many waiters, a loader gets another only while there is memory for other requests.
-const (
-	assuredWaiters = 16
-	headroom       = 2 << 20
-)
-
-// mayWait keeps the reads that pile up on a sick origin from taking the last of a small memory.
-// Batches read ahead only as far as keeps the loader's calls busy.
-func (r *Reader) mayWait(l *loader, ahead bool) bool {
-	if ahead && l.waitersAhead >= l.Settings.Concurrency {
-		return false
-	}
-	if !ahead && l.waiters < assuredWaiters {
-		return true
-	}
-	if !r.opts.Memory.TryReserve(headroom) {
-		return false
-	}
-	r.opts.Memory.Release(headroom)
-	return true
-}
-
-// shareable returns key's load, unless there is none or a write has overtaken it.
-func (r *Reader) shareable(key string) (_ *load, tagsPurged bool) {
-	ld := r.loads[key]
-	if ld == nil {
-		return nil, false
+// shareable returns an entry's load, unless there is none or a write has overtaken it.
+func (r *Reader) shareable(name string) (_ *load, tagsPurged bool) {
+	ld := r.loads[name]
+	if ld == nil || ld.guard == nil {
+		return ld, false
 	}
 	ok, tagsPurged := r.store.Shareable(ld.guard)
 	if !ok {
@@ -85,102 +85,124 @@ func (r *Reader) shareable(key string) (_ *load, tagsPurged bool) {
 	return ld, tagsPurged
 }
 
-func (r *Reader) startShared(ld *load) {
-	if ld.force {
-		ld.guard = r.store.GuardAlone(ld.Key)
-	} else {
-		ld.guard = r.store.Guard(ld.Key)
+func (r *Reader) list(name string, l *loader, forward string) *load {
+	ld := &load{name: strings.Clone(name), loader: l, forward: forward, listed: time.Now(), done: make(chan struct{})}
+	r.loads[ld.name] = ld
+	return ld
+}
+
+func (r *Reader) unlist(ld *load) {
+	if r.loads[ld.name] == ld {
+		delete(r.loads, ld.name)
 	}
-	r.loads[ld.Key] = ld
-	r.launch(ld)
+}
+
+// queue waits for a slot on behalf of a load, and reports whether this read started it.
+// All of a load's waiters do so, and the first to get one makes the request. So a queued load
+// holds no memory or goroutine of its own, and is gone with its last waiter.
+func (r *Reader) queue(ctx context.Context, req *Request, ld *load) (starter bool) {
+	s, timedOut := ld.loader.awaitSlot(ctx, ld.deadline(), ld.done)
+	if s == nil && !timedOut {
+		return false
+	}
+	if !r.markStarted(ld) {
+		s.free()
+		return false
+	}
+	if timedOut {
+		r.fail(ld, ld.loader.Settings.TimedOut())
+	} else {
+		r.start(ld, req, s)
+	}
+	return true
+}
+
+// markStarted opens a load's guard, unless another waiter has done so.
+func (r *Reader) markStarted(ld *load) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ld.started {
+		return false
+	}
+	r.open(ld)
+	return true
+}
+
+func (r *Reader) open(ld *load) {
+	ld.started = true
+	if ld.forward == forwardRequest {
+		ld.guard = r.store.GuardAlone(ld.name)
+	} else {
+		ld.guard = r.store.Guard(ld.name)
+	}
 }
 
 // refresh starts a load that nobody waits for, unless one is under way. With no
 // slot free it starts none, which bounds the number of refreshes.
-func (r *Reader) refresh(req *Request, l *loader, stale *cache.Item) {
+func (r *Reader) refresh(req *Request, l *loader) {
+	if l.Settings.Check(entry.KeyOf(req.Key)) != nil {
+		return
+	}
+	if ld, s := r.listRefresh(req.Key, l); ld != nil {
+		r.start(ld, req, s)
+	}
+}
+
+func (r *Reader) listRefresh(name string, l *loader) (*load, slot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if running, _ := r.shareable(req.Key); running != nil || l.Origin.Check(req.Key) != nil {
-		return
+	if running, _ := r.shareable(name); running != nil {
+		return nil, nil
 	}
 	s := l.trySlot()
 	if s == nil {
-		return
+		return nil, nil
 	}
-	ld := r.newLoad(req, l, stale)
-	if ld == nil {
-		s.free()
-		return
-	}
-	ld.slot, ld.started = s, true
-	r.startShared(ld)
+	ld := r.list(name, l, forwardStale)
+	ld.starterLeft = true
+	r.open(ld)
+	return ld, s
 }
 
-func (ld *load) add(w *waiter) {
-	ld.waiters++
-	ld.loader.waiters++
-	if w.ahead {
-		ld.waitersAhead++
-		ld.loader.waitersAhead++
-	}
-}
-
-// leave ends the interest of a waiter that is not ahead. A load that has started goes on; one that is
-// still queued, and has no waiter left, is dropped.
-func (r *Reader) leave(w *waiter) {
+// leave ends a waiter's interest. A load that has started goes on.
+func (r *Reader) leave(w waiter) {
 	ld := w.load
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if ld.finished { // and has counted this waiter among those who close its Item
-		res := ld.result
-		res.Release()
-		return
-	}
+	finished := ld.finished
 	ld.waiters--
-	ld.loader.waiters--
-	if ld.abandoned() {
+	if w.starter {
+		ld.starterLeft = true
+	}
+	if ld.waiters == 0 && !ld.started {
 		r.unlist(ld)
-		ld.abandon()
 	}
-}
-
-func (r *Reader) unlist(ld *load) {
-	if r.loads[ld.Key] == ld {
-		delete(r.loads, ld.Key)
-	}
-}
-
-// await returns a read's answer, once its load has finished.
-func (r *Reader) await(ctx context.Context, req *Request, w *waiter) (Result, error) {
-	res, err := r.receive(ctx, req, w)
-	res.Forward = w.forward
-	if w.forward == "stale" && isTransient(err) {
-		return r.orStale(ctx, req.Key, res, err)
-	}
-	return res, err
-}
-
-func (r *Reader) receive(ctx context.Context, req *Request, w *waiter) (Result, error) {
-	ld := w.load
-	select {
-	case <-ld.done:
-	case <-ctx.Done(): // the client has gone, or the server needs its connection
-		r.leave(w)
-		return Result{Detail: "unavailable"}, context.Cause(ctx)
-	}
-	res, err := ld.result, ld.err
-	res.Collapsed = !w.starter
-	switch {
-	case ld.private && !w.starter:
+	r.mu.Unlock()
+	if finished && (ld.audience != starterOnly || w.starter) { // the load has counted on this waiter to release its answer
+		res := ld.Result
 		res.Release()
-		return r.loadUnshared(ctx, req, ld.loader)
-	case w.tagsPurged && ld.tagsInDoubt:
+	}
+}
+
+// receive returns a waiter's answer, once its load has finished.
+func (r *Reader) receive(ctx context.Context, req *Request, w waiter) (Result, error) {
+	ld := w.load
+	res, err := ld.Result, ld.err
+	if !w.starter {
+		res.Collapsed, res.Cookies = true, nil
+	}
+	switch {
+	case ld.audience == starterOnly && !w.starter:
+		return r.passRead(ctx, req, ld.loader)
+	case ld.audience == unpurged && w.tagsPurged:
 		// The load began, then a purge of its tags was acknowledged, then this read began.
 		// The purge may be the one that kept the reply from being stored.
 		res.Release()
 		return Result{}, errAgain
-	case ld.inStore:
-		return r.readStored(ctx, req, res)
+	case ld.audience == viaStore:
+		return r.receiveStored(ctx, req, ld.loader, res)
+	case res.Rest != nil && r.needsRange(req):
+		res.Release()
+		return r.passRange(ctx, req, ld.loader)
 	case res.Stored && req.Touch > 0:
 		touched := Result{}
 		touched.Item, _ = r.store.Get(ctx, req.Key, cache.Read{Touch: req.Touch, Again: true})
@@ -189,33 +211,15 @@ func (r *Reader) receive(ctx context.Context, req *Request, w *waiter) (Result, 
 	return res, err
 }
 
-// readStored gets a load's value from the store, where a slow client holds none of the
-// loader's memory. Whatever the store has now is at least as new.
-func (r *Reader) readStored(ctx context.Context, req *Request, res Result) (Result, error) {
+// receiveStored gets a load's answer from the store. Whatever that has now is at least as new.
+func (r *Reader) receiveStored(ctx context.Context, req *Request, l *loader, res Result) (Result, error) {
 	var err error
 	res.Item, err = r.store.Get(ctx, req.Key, cache.Read{Touch: req.Touch, Again: true})
 	switch {
-	case loadable(err): // it was evicted, or its life was very short; and it may be again
-		req.keepReply = true
-		return Result{}, errAgain
+	case loadable(err): // it has been removed or evicted, and another load's might be too
+		return r.passRead(ctx, req, l)
 	case err != nil:
 		return Result{Detail: "unavailable"}, err
-	case res.Item.NotFound():
-		return res, ErrNotFound
 	}
-	return res, nil
-}
-
-// loadUnshared makes a call of its own for a read that waited for a private reply.
-func (r *Reader) loadUnshared(ctx context.Context, req *Request, l *loader) (Result, error) {
-	ld := r.newLoad(req, l, nil)
-	if ld == nil {
-		return Result{Detail: "unavailable"}, memory.ErrBusy
-	}
-	w := &waiter{load: ld, starter: true}
-	r.mu.Lock()
-	ld.add(w)
-	r.mu.Unlock()
-	r.launch(ld)
-	return r.receive(ctx, req, w)
+	return res, statusError(&res.Item.Attributes)
 }

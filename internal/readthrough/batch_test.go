@@ -20,7 +20,9 @@ type recorder struct {
 	idles   int
 }
 
-func (s *recorder) Idle() error { s.idles++; return s.idle }
+func (s *recorder) Idle() { s.idles++ }
+
+func (s *recorder) BeginWait() error { return s.idle }
 
 func (s *recorder) Take(_ string, res *Result, err error) bool {
 	answer, _, _ := strings.Cut(describe(res, err), "#")
@@ -95,7 +97,7 @@ func TestABatchThatMayNotWaitStillGetsItsHits(t *testing.T) {
 		<-r.read("a/hit")
 		sink := &recorder{idle: memory.ErrBusy}
 		r.GetMany(r.t.Context(), []string{"a/1", "a/hit"}, Request{}, sink)
-		if want := []string{"error unavailable", "a/hit"}; !slices.Equal(sink.answers, want) {
+		if want := []string{"error uri-miss unavailable", "a/hit"}; !slices.Equal(sink.answers, want) {
 			r.t.Errorf("got %q", sink.answers)
 		}
 	})

@@ -1,0 +1,127 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/readthrough"
+	"github.com/nexcached/nexcached/internal/view"
+)
+
+// relay sends the origin's answer, or else the failure to get one.
+func (a *API) relay(p *passage, res *readthrough.Result, failure error) error {
+	w, it := p.w, res.Item
+	if it == nil {
+		addCacheStatus(w, "", res)
+		return relayedRefusal(failure)
+	}
+	known, upstream := a.addOriginHeaders(p, it)
+	addCacheStatus(w, upstream, res)
+	addDates(w, it, !p.Write)
+	for _, cookie := range res.Cookies {
+		w.AddHeader("Set-Cookie", cookie)
+	}
+	status := cmp.Or(it.Origin.Status, http.StatusOK)
+	if status >= http.StatusBadRequest {
+		a.Meter.Error(status)
+	}
+	buf := scratches.Get().(*scratch)
+	defer scratches.Put(buf)
+	if known.etag == "" && it.IsValue() && res.Rest == nil {
+		known.etag = view.String(appendETag(buf[:0], it.ETag()))
+	}
+	if known.etag != "" {
+		w.AddHeader("ETag", known.etag)
+	}
+	if !isRead(p.r.Method) || !it.IsValue() {
+		send(w, p.r, res, status, nil)
+		return nil
+	}
+	return sendValue(w, p.r, res, status, known)
+}
+
+// addOriginHeaders adds those that the entry keeps, but for the ones that it returns.
+func (a *API) addOriginHeaders(p *passage, it *cache.Item) (known validators, cacheStatus string) {
+	known.etag, known.date = it.Origin.ETag, cmp.Or(it.Origin.Dated, it.Origin.Date)
+	sandboxed := needsSandbox(it.ContentType)
+	for name, value := range it.Origin.Headers.All {
+		switch name {
+		case "Etag":
+			known.etag = cmp.Or(known.etag, value)
+			continue
+		case "Cache-Status":
+			cacheStatus += value + ", "
+			continue
+		case "Content-Security-Policy", "Cross-Origin-Resource-Policy":
+			if sandboxed {
+				continue
+			}
+		case "Last-Modified":
+			known.lastModified = value
+		case "Location", "Content-Location":
+			value = a.rewriteURL(p, value)
+		case "Link":
+			value = a.rewriteLinks(p, value)
+		}
+		p.w.AddHeader(name, value)
+	}
+	return known, cacheStatus
+}
+
+func addDates(w exchange, it *cache.Item, withAge bool) {
+	if it.Origin.Date == 0 {
+		return
+	}
+	buf := scratches.Get().(*scratch)
+	defer scratches.Put(buf)
+	w.AddHeader("Date", view.String(time.Unix(cmp.Or(it.Origin.Dated, it.Origin.Date), 0).UTC().AppendFormat(buf[:0], http.TimeFormat)))
+	if withAge {
+		w.AddHeader("Age", view.String(strconv.AppendInt(buf[:0], max(time.Now().Unix()-it.Origin.Date, 0), 10)))
+	}
+}
+
+// rewriteURL makes a reference lead through the cache, if it lies under the loader's URL. The
+// result is absolute, since SDKs differ on what a relative one is relative to.
+func (a *API) rewriteURL(p *passage, reference string) string {
+	key, fragment, under := p.loader.KeyOf(p.Key, reference)
+	if !under || a.Reads.LoaderOf(key) != p.loader {
+		return reference
+	}
+	path := throughRoute + key + fragment
+	switch {
+	case p.r.Host == "":
+		return path
+	case p.r.TLS != nil || p.w.RequestHeader("X-Forwarded-Proto") == "https":
+		return "https://" + p.r.Host + path
+	}
+	return "http://" + p.r.Host + path
+}
+
+// rewriteLinks rewrites the targets in a Link header (RFC 8288), and leaves their quoted parameters.
+func (a *API) rewriteLinks(p *passage, links string) string {
+	var out strings.Builder
+	quoted, copied := false, 0
+	for i := 0; i < len(links); i++ {
+		switch c := links[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == '<' && !quoted:
+			target, _, closed := strings.Cut(links[i+1:], ">")
+			if !closed {
+				return links
+			}
+			out.WriteString(links[copied : i+1])
+			out.WriteString(a.rewriteURL(p, target))
+			i += len(target)
+			copied = i + 1
+		}
+	}
+	out.WriteString(links[copied:])
+	return out.String()
+}

@@ -1,0 +1,156 @@
+// Package graphql tells which requests under CACHE_POST are safe to answer from a cache,
+// and which replies are fit to store. Whatever it can't be sure of is a write.
+package graphql
+
+import (
+	"bytes"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nexcached/nexcached/internal/view"
+)
+
+// Kind is what a request is.
+type Kind int
+
+// The kinds, from the safest to cache.
+const (
+	// Other shows no sign of GraphQL.
+	Other Kind = iota
+	// Query has a query's text, in which there is no mutation or subscription.
+	Query
+	// Write may be a mutation or a subscription.
+	Write
+)
+
+// Request is what Classify needs of a POST.
+type Request struct {
+	Target                string // the path and query
+	ContentType, Encoding string
+	Body                  []byte
+}
+
+// Classify looks wherever a server may take an operation from: the URL, a form, the body
+// as it is, and a JSON object or an array of them.
+func Classify(r Request) Kind {
+	path, query, _ := strings.Cut(r.Target, "?")
+	contentType := strings.ToLower(r.ContentType)
+	if r.Encoding != "" && r.Encoding != "identity" || strings.HasPrefix(contentType, "multipart/") {
+		return Write
+	}
+	op := operation{expected: strings.Contains(strings.ToLower(path), "graphql")}
+	op.addForm(query)
+	switch body := bytes.TrimPrefix(r.Body, []byte("\ufeff")); {
+	case jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
+		return op.withJSON(newDecoder(body))
+	case strings.HasPrefix(contentType, "application/x-www-form-urlencoded"):
+		op.addForm(view.String(body))
+	case strings.HasPrefix(contentType, "application/graphql"):
+		op.add("query", view.String(body))
+	case namesWrite(view.String(body)): // a lenient parser may find an operation in it
+		return Write
+	}
+	return op.kind()
+}
+
+func newDecoder(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// An operation is what has been seen of one GraphQL request.
+type operation struct {
+	expected bool // something says that this is GraphQL
+	text     Kind // of its texts
+}
+
+func (op *operation) kind() Kind {
+	if op.expected && op.text == Other { // a persisted operation, of any type
+		return Write
+	}
+	return op.text
+}
+
+// add takes a parameter. Its name may be in any case, as it may for some servers.
+func (op *operation) add(name, value string) {
+	switch strings.ToLower(name) {
+	case "query":
+		if mayWrite(value) {
+			op.text = Write
+		} else if strings.TrimSpace(value) != "" {
+			op.text = max(op.text, Query)
+		}
+	case "operationname", "variables", "extensions":
+		op.expected = true
+	case "documentid", "doc_id", "queryid": // a server may prefer these to the text
+		op.text = Write
+	}
+}
+
+func (op *operation) addForm(form string) {
+	values, _ := url.ParseQuery(strings.ReplaceAll(form, ";", "%3B"))
+	for name, list := range values {
+		for _, value := range list {
+			op.add(name, value)
+		}
+	}
+}
+
+// withJSON returns the kind of op with a valid JSON body. That of an array is its worst element's.
+func (op operation) withJSON(d *jsontext.Decoder) Kind {
+	if d.PeekKind() != '[' {
+		return op.withObject(d)
+	}
+	worst := Other
+	for _, _ = d.ReadToken(); d.PeekKind() != ']'; {
+		worst = max(worst, op.withObject(d))
+	}
+	return worst
+}
+
+func (op operation) withObject(d *jsontext.Decoder) Kind {
+	if d.PeekKind() != '{' {
+		_ = d.SkipValue()
+		return op.kind()
+	}
+	for _, _ = d.ReadToken(); d.PeekKind() != '}'; {
+		name := readString(d)
+		op.add(name, readString(d))
+	}
+	_, _ = d.ReadToken()
+	return op.kind()
+}
+
+// readString reads a valid value, and returns "" if it is no string.
+func readString(d *jsontext.Decoder) string {
+	if d.PeekKind() != '"' {
+		_ = d.SkipValue()
+		return ""
+	}
+	token, _ := d.ReadToken()
+	return token.String()
+}
+
+// HasErrors reports whether a reply to a Query, or any reply in an array of them, lists errors.
+func HasErrors(reply []byte) bool {
+	d := newDecoder(reply)
+	depth := 1
+	if d.PeekKind() == '[' {
+		depth = 2
+	}
+	for {
+		token, err := d.ReadToken()
+		if err != nil {
+			return false
+		}
+		if d.StackDepth() != depth || token.Kind() != '"' {
+			continue
+		}
+		named := token.String() == "errors"
+		value, _ := d.ReadValue()
+		if named && string(value) != "null" && len(bytes.Trim(value, "[] \t\r\n")) > 0 {
+			return true
+		}
+	}
+}
