@@ -42,6 +42,10 @@ func TestChartKnowsEverySetting(t *testing.T) {
 		if known.General[name] == "" {
 			t.Errorf("add %s to deploy/%s/settings.yaml", name, chart)
 		}
+		delete(known.General, name)
+	}
+	if len(known.General) > 0 {
+		t.Errorf("the program has none of these: %v", known.General)
 	}
 }
 
@@ -51,9 +55,10 @@ func TestChartsFormsAreThePrograms(t *testing.T) {
 		"size":     {"67108864", "64MiB", "64mib", "64Mi", "64 MB", "64M", "0.07GiB", "0", "0MiB", "1,5GiB", "64MiBs", "-64M"},
 		"switch":   {"true", "False", "TRUE", "1", "0", "t", "yes", "on", "tRUE"},
 		"count":    {"1", "064", "0", "1.5", "-1", "1k"},
-		"rate":     {"5/s", "600/m", "5", "/s"},
+		"rate":     {"5/s", "600/m", "0.5 / h", "0/s", "5/min", "5", "/s"},
 		"reserve":  {"flags/=2MiB", "flags/=2MiB sessions/=16MiB", "flags/", "flags/=", "2MiB"},
 		"url":      {"http://a:3128", "https://b", "ftp://a", "a:3128"},
+		"proxy":    {"http://a:3128", "http://u:p@a/", "https://a", "http://a/path", "a:3128"},
 		"routes":   {"http://a/{key}", "u/=http://a/{key} v/=https://b/{+key}", "a/{key}", "u/=a"},
 		"names":    {"a", "a,", "a b"},
 		"hosts":    {"a.test", "a.test, b.test:80", "*.test", "http://a.test"},

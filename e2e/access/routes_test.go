@@ -60,6 +60,9 @@ func specified(t *testing.T) (all []request) {
 			}
 			r := request{method, path + sample.target, sample.body, right}
 			all = append(all, r)
+			if route, found := strings.CutSuffix(path, "{key}"); found && route != "/through/" {
+				all = append(all, request{method, route + "?key={key}", "", right})
+			}
 			if right == "read" {
 				all = append(all, withOptions(t, r, operation)...)
 			}
@@ -144,6 +147,10 @@ func TestNoRouteReachesAForeignKey(t *testing.T) {
 				r.wantRefused(r.send(in, key, as("shop")), 403, "shop/", key)
 			}
 		}
+		in.Get("/keys/shop/a?key=blog/k", as("shop")).WantProblem(400)
+		in.Get("/keys/?key=shop/a&key=blog/k", as("shop")).WantProblem(400)
+		in.Do("PROPFIND", "/through/blog/k", "", as("shop")).WantProblem(403)
+		in.Do("PROPFIND", "/through/shop/k", "", as("reader")).WantProblem(403)
 		in.Get("/through/", as("shop")).WantProblem(403)
 		in.Get("/keys/blog%2Fk", as("shop")).WantProblem(403)
 		loader.WantCalls(0)

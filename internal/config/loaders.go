@@ -165,12 +165,18 @@ func (c *Config) fill(l *origin.Loader, s *loaderSettings) (err error) {
 
 	authorization := &secret.Setting{Name: l.SettingPrefix() + "AUTHORIZATION", Text: s.Authorization, File: s.AuthorizationFile}
 	headers := &secret.Setting{Name: l.SettingPrefix() + "HEADERS", Text: s.Headers, File: s.HeadersFile}
-	for _, setting := range []*secret.Setting{authorization, headers} {
-		if setting.Given() && !l.Named && !c.LoaderURL.oneOrigin() {
-			return fmt.Errorf("%s would go to several origins: use one origin in NEXCACHED_LOADER_URL, or give each its own with NEXCACHED_LOADERS", setting.Name)
+	severalOrigins := !l.Named && !c.LoaderURL.oneOrigin()
+	build := func() (origin.OwnHeaders, error) {
+		own, err := ownHeaders(authorization, headers)
+		if err != nil || len(own) == 0 || !severalOrigins {
+			return own, err
 		}
+		culprit := headers
+		if authorization.Given() {
+			culprit = authorization
+		}
+		return nil, fmt.Errorf("%s would go to several origins: use one origin in NEXCACHED_LOADER_URL, or give each its own with NEXCACHED_LOADERS", culprit.Name)
 	}
-	build := func() (origin.OwnHeaders, error) { return ownHeaders(authorization, headers) }
 	l.Own, err = secret.Watch(&c.Secrets, build, authorization, headers)
 	return err
 }

@@ -18,7 +18,7 @@ general:
   LOADER_HEADERS: object
   LOADER_HEADERS_FILE: text
   LOADER_IGNORE_HEADERS: text
-  LOADER_PROXY: url
+  LOADER_PROXY: proxy
   LOADER_RATE: rate
   LOADER_TIMEOUT: period
   LOADER_URL: routes
@@ -50,7 +50,7 @@ loader:
   IGNORE_HEADERS: text
   NEGATIVE_TTL: duration
   PREFIX: text
-  PROXY: url
+  PROXY: proxy
   RATE: rate
   STALE_IF_ERROR: duration
   STALE_WHILE_REVALIDATE: duration
@@ -80,9 +80,10 @@ forms:
     is: 'never|\d*\.?\d+|(\d*\.?\d+([nuµm]?s|[mhd]))+'
     not: '0[^1-9]*'
     use: seconds (90, 1.5) or a unit (500ms, 5m, 1h30m, 7d), above zero, or never
-  rate: {is: '[\d.]+ */ *\w+', use: 'calls in a time, such as 5/s or 600/m'}
+  rate: {is: '\d*\.?\d+ */ *[smh]', not: *zero, use: 'calls in a second, a minute or an hour, such as 5/s, 600/m or 5000/h'}
   reserve: {is: '(\S*=[\d.]+[a-zA-Z]*\s*)+', use: 'prefix=size pairs apart by spaces, such as flags/=2MiB'}
   url: {is: '(?i)https?://\S+', use: an http or https URL}
+  proxy: {is: '(?i)http://[^/\s]+/?', use: 'an http URL with no path, such as http://proxy:3128'}
   routes: {is: '((\S*=)?(?i)https?://\S+\s*)+', use: 'an http or https URL, or prefix=URL pairs apart by spaces'}
   names: {is: '[A-Za-z0-9][\w-]*(\s*,\s*[A-Za-z0-9][\w-]*)*', use: 'names apart by commas, such as shop,search'}
   hosts: {is: '[^/*]*', use: 'host names apart by commas, with no scheme or wildcard'}
