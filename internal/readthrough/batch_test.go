@@ -24,8 +24,11 @@ func (s *recorder) Idle() { s.idles++ }
 
 func (s *recorder) BeginWait() error { return s.idle }
 
-func (s *recorder) Take(_ string, res *Result, err error) bool {
+func (s *recorder) Take(key string, res *Result, err error) bool {
 	answer, _, _ := strings.Cut(describe(res, err), "#")
+	if err == nil && res.Item.Key != key {
+		answer += " under the key " + res.Item.Key
+	}
 	s.answers = append(s.answers, answer)
 	return true
 }

@@ -57,6 +57,7 @@ func (r *Reader) call(ctx context.Context, c *call) (*origin.Reply, outcome) {
 		failure.RetryAfter = reply.RetryAfter
 	}
 	c.entry = entry.Entry{Meta: reply.Meta}
+	c.entry.Key = c.Key
 	if reply.Body != nil {
 		if err := r.takeBody(ctx, c, reply, &result.Result); err != nil {
 			return r.withoutBody(reply, result, err)
