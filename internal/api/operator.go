@@ -44,7 +44,7 @@ func (a *API) prefixes(w exchange, r *http.Request) error {
 		return p.err
 	}
 	parent, _ := p.get("prefix")
-	return sendJSON(w, a.Meter.Prefixes(r.Context(), parent))
+	return sendJSON(w, a.Meter.Prefixes(parent))
 }
 
 // peek sends a key's value, even a stale one, and is no read of it.

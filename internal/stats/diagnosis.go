@@ -123,7 +123,7 @@ const forceIfPublic = "if they are the same for every caller, set %s=true"
 // unstoredOutcomes are the outcomes that a change of the origin or a setting would prevent.
 var unstoredOutcomes = []struct{ outcome, why, remedy, setting string }{
 	{"no-cache", "they say Cache-Control: no-cache", "give them a max-age, or set %s=true", "FORCE_TTL"},
-	{"no-lifetime", "they arrive expired, as with max-age=0", "give them a longer max-age, or set %s=true", "FORCE_TTL"},
+	{"no-lifetime", "they arrive expired, or are for a caller with credentials and name no lifetime", "give them a longer max-age, or set %s=true", "FORCE_TTL"},
 	{"no-store", "they say Cache-Control: no-store", forceIfPublic, "FORCE_TTL"},
 	{"private", "they say Cache-Control: private", forceIfPublic, "FORCE_TTL"},
 	{"set-cookie", "they have Set-Cookie", forceIfPublic, "FORCE_TTL"},

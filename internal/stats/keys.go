@@ -29,10 +29,9 @@ type Key struct {
 func (k Key) reads() int64 { return k.Hits + k.Misses }
 
 // Keys returns the keys that were read most of late, the hottest first.
-func (m *Meter) Keys() *Keys {
-	m.keysMu.Lock()
-	defer m.keysMu.Unlock()
+func (m *Meter) Keys() *Keys { return m.keys.get(basis{reads: m.reads()}, m.rankKeys) }
 
+func (m *Meter) rankKeys() *Keys {
 	var chance int64 // the reads that chanceEvents stand for, unless the sample holds every read
 	byKey := map[string]*Key{}
 	m.sources.Usage.reads.visit(func(key string, e event, weight int64) {

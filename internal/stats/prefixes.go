@@ -2,7 +2,6 @@ package stats
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
@@ -40,11 +39,14 @@ func (f Figures) minus(g Figures) Figures {
 func (f Figures) reads() int64 { return f.Hits + f.Misses }
 
 // Prefixes divides the keys that begin with parent by the prefix of what follows it, the
-// most bytes first. It passes every entry of the cache, so only one call runs at a time.
-func (m *Meter) Prefixes(ctx context.Context, parent string) *Prefixes {
-	m.prefixesMu.Lock()
-	defer m.prefixesMu.Unlock()
+// most bytes first. It passes every entry of the cache, unless nothing has happened since.
+func (m *Meter) Prefixes(parent string) *Prefixes {
+	store := m.sources.Cache.Stats()
+	now := basis{parent: strings.Clone(parent), reads: m.reads(), changes: store.Changes, bytes: store.Bytes}
+	return m.prefixes.get(now, func() *Prefixes { return m.tallyPrefixes(now.parent) })
+}
 
+func (m *Meter) tallyPrefixes(parent string) *Prefixes {
 	usage, t := m.sources.Usage, &tally{parent: parent, rows: map[string]*Figures{}}
 	usage.reads.visit(func(key string, e event, weight int64) { t.add(key, e.figures(weight)) })
 	usage.evictions.visit(func(key string, _ event, weight int64) { t.add(key, Figures{Evictions: weight}) })
@@ -52,7 +54,7 @@ func (m *Meter) Prefixes(ctx context.Context, parent string) *Prefixes {
 	if parent == "" {
 		t.replaceEstimates(counted, usage.others.load())
 	}
-	m.sources.Cache.Census(ctx, func(name string, bytes int) {
+	m.sources.Cache.Census(func(name string, bytes int) {
 		t.add(entry.KeyOf(name), Figures{Entries: 1, Bytes: int64(bytes)})
 	})
 

@@ -7,7 +7,6 @@ import (
 	"hash/maphash"
 	"iter"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,8 +52,8 @@ type Meter struct {
 	errorReplies [lastErrorStatus - firstErrorStatus + 1]atomic.Uint64
 	headers      headerMeter
 	window       window
-	// Prefixes and Keys each run one at a time, which bounds the memory that they take.
-	prefixesMu, keysMu sync.Mutex
+	prefixes     memo[Prefixes]
+	keys         memo[Keys]
 }
 
 // New returns a Meter at zero.

@@ -65,7 +65,7 @@ func TestFewPrefixesAreExactUnderAnyTraffic(t *testing.T) {
 		})
 	}
 	readers.Wait()
-	rows := m.Prefixes(t.Context(), "").Prefixes
+	rows := m.Prefixes("").Prefixes
 	if len(rows) != 65 || rows[64] != (Prefix{Figures: Figures{Misses: 4}}) {
 		t.Fatalf("the rows are %v", rows)
 	}
@@ -90,7 +90,7 @@ func TestHeavyPrefixesAreFoundAmongMany(t *testing.T) {
 	}
 	put(t, m, "video/1", 2*mib)
 
-	rows, total := m.Prefixes(t.Context(), "").Prefixes, Figures{}
+	rows, total := m.Prefixes("").Prefixes, Figures{}
 	if len(rows) != maxPrefixes+1 || rows[0].Prefix != "video/" {
 		t.Fatalf("the rows are %v", rows)
 	}
@@ -109,7 +109,7 @@ func TestHeavyPrefixesAreFoundAmongMany(t *testing.T) {
 	for range 7 {
 		m.Read(rows[1].Prefix+"k", hit)
 	}
-	if got := m.Prefixes(t.Context(), "").Prefixes[1]; got.Hits != 7 {
+	if got := m.Prefixes("").Prefixes[1]; got.Hits != 7 {
 		t.Errorf("%v, want exact counts once it has a row", got)
 	}
 }
@@ -122,7 +122,7 @@ func TestAPrefixIsDividedByWhatFollows(t *testing.T) {
 	m.Read("api/v1/users/1", hit)
 	m.Read("api/v1/users/3", miss)
 	m.Read("api/v2/x", hit)
-	rows := m.Prefixes(t.Context(), "api/v1/").Prefixes
+	rows := m.Prefixes("api/v1/").Prefixes
 	for i := range rows {
 		rows[i].Bytes /= 1000
 	}
@@ -140,7 +140,7 @@ func TestVariantsCountAsTheirKey(t *testing.T) {
 	if keys := m.Keys().Keys; !slices.Equal(keys, []Key{{Key: "me", Hits: 50}}) {
 		t.Errorf("the keys are %+v", keys)
 	}
-	if rows := m.Prefixes(t.Context(), "").Prefixes; !slices.Equal(rows, []Prefix{{Figures: Figures{Hits: 50}}}) {
+	if rows := m.Prefixes("").Prefixes; !slices.Equal(rows, []Prefix{{Figures: Figures{Hits: 50}}}) {
 		t.Errorf("the prefixes are %+v", rows)
 	}
 }
