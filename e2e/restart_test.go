@@ -34,7 +34,7 @@ func TestADumpKeepsWhatTheOriginSent(t *testing.T) {
 	restarted.Restart()
 	wantCounts(t, copied.Put("/dump", restarted.Get("/dump").Body), counts{"stored": 1, "skipped": 0})
 	for _, in := range []*harness.Instance{restarted, copied} {
-		reply := in.Get("/through/a?page=1").Want(203).WantHeader("Link", `</a?page=2>; rel="next"`).WantHeader("X-Name", "caf\xe9")
+		reply := in.Get("/through/a?page=1").Want(203).WantHeader("Link", "<"+in.URL+`/through/a?page=2>; rel="next"`).WantHeader("X-Name", "caf\xe9")
 		if age, _ := strconv.Atoi(reply.Header.Get("Age")); reply.Body != "rows" || age < 100 {
 			t.Errorf("got %v", reply)
 		}

@@ -18,7 +18,7 @@ type Client struct {
 	pool   *pool
 }
 
-// NewClient returns a client that reserves what its calls and connections hold from class.
+// NewClient returns a client whose calls and connections hold memory of class.
 func NewClient(l *Loader, class *memory.Class) *Client {
 	return &Client{loader: l, pool: newPool(&l.URL.origin, l.Proxy, class)}
 }
@@ -26,13 +26,13 @@ func NewClient(l *Loader, class *memory.Class) *Client {
 // Send makes a call, and returns at the head of its final reply. It fails with an *Error,
 // memory.ErrBusy, ErrKeyEscapes, or the error of reading the request's Upload.
 //
+// The caller must have reserved the request's Cost, which Send takes over. Calls that each
+// held a part of their memory and waited for the rest would block each other.
+//
 // The context must have a deadline, and nothing but that deadline ends a call. An upload
 // may take longer, as long as it makes progress.
 func (c *Client) Send(ctx context.Context, req Request) (*Reply, error) {
-	x, err := newExchange(ctx, c, &req)
-	if err != nil {
-		return nil, err
-	}
+	x := newExchange(ctx, c, &req)
 	var cookies []string
 	r, err := c.send(ctx, x, &req, &cookies)
 	if err == nil && !c.loader.hasCredential() {

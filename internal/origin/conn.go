@@ -85,6 +85,11 @@ func (c *conn) sendIfQuiet(fd uintptr) (done bool) {
 	return c.err != nil || !c.awaits
 }
 
+// close closes the socket without TLS's closing alert, whose write could block.
+func (c *conn) close() {
+	_ = c.tcp.Close() // nothing is left to send
+}
+
 // holdsInput reports whether TLS has read more from the socket than was asked of it.
 func (c *conn) holdsInput() bool {
 	if _, secure := c.Conn.(*tls.Conn); !secure {

@@ -33,7 +33,7 @@ const (
 const (
 	// keptBuffer is the most that it keeps, in bytes, of its buffers for the next.
 	keptBuffer     = 2 << 10
-	usualHead      = 8 << 10
+	usualHead      = 4 << 10
 	exchangeMemory = maxHead + keptBuffer + usualHead
 )
 
@@ -62,19 +62,21 @@ type exchange struct {
 
 var exchanges = sync.Pool{New: func() any { return &exchange{reader: bufio.NewReaderSize(nil, maxHead)} }}
 
-// newExchange returns an exchange, which must be closed.
-func newExchange(ctx context.Context, c *Client, req *Request) (*exchange, error) {
-	reserved := exchangeMemory + 6*len(req.Key) + req.Size() - len(req.Content) + min(len(req.Content), shortContent)
+// Cost is the memory that a call holds, with its connection.
+func (c *Client) Cost(req *Request) int {
+	cost := exchangeMemory + c.pool.connMemory + 6*len(req.Key) + req.Identity.size() + req.Extra.size() + min(len(req.Content), shortContent)
 	if req.Upload != nil || len(req.Content) > shortContent {
-		reserved += uploadMemory
+		cost += uploadMemory
 	}
-	if err := c.pool.memory.Reserve(ctx, reserved); err != nil {
-		return nil, err
-	}
+	return cost
+}
+
+// newExchange returns an exchange, which must be closed.
+func newExchange(ctx context.Context, c *Client, req *Request) *exchange {
 	x := exchanges.Get().(*exchange)
-	x.client, x.reserved, x.sent = c, reserved, false
+	x.client, x.reserved, x.sent = c, c.Cost(req), false
 	x.deadline, _ = ctx.Deadline()
-	return x, nil
+	return x
 }
 
 // forgetHeader lets go of x.header. Thousands of short lines take many times their
@@ -212,7 +214,7 @@ func (x *exchange) awaitUpload() bool {
 }
 
 func (x *exchange) drop() {
-	x.client.pool.close(x.conn)
+	x.conn.close()
 	if x.upload != nil {
 		x.upload.stop()
 	}

@@ -53,6 +53,7 @@ func TestReservationsCoverTheHeap(t *testing.T) {
 			before := liveHeap()
 			var replies []*Reply
 			for range calls {
+				class.TryReserve(client.Cost(&Request{Key: "k"}))
 				r, err := client.Send(t.Context(), Request{Key: "k"})
 				if err != nil {
 					t.Fatal(err)

@@ -115,6 +115,9 @@ type fetched struct {
 func fetch(tb testing.TB, c *Client, req Request) (r fetched, err error) {
 	ctx, cancel := context.WithTimeout(tb.Context(), c.loader.Timeout)
 	defer cancel()
+	if err := c.pool.memory.Reserve(ctx, c.Cost(&req)); err != nil {
+		return r, err
+	}
 	if r.Reply, err = c.Send(ctx, req); err != nil || r.Body == nil {
 		return r, err
 	}

@@ -24,7 +24,7 @@ const (
 	tlsMemory = 64 << 10 // two records' buffers, the certificates, and the handshake's stack
 )
 
-// A pool keeps the idle connections to one origin.
+// A pool keeps the idle connections to one origin, and reserves their memory.
 type pool struct {
 	address    string      // the origin's, or its proxy's
 	tls        *tls.Config // nil for http
@@ -61,12 +61,8 @@ func newPool(origin, proxy *url.URL, class *memory.Class) *pool {
 
 // dial opens a connection, by the deadline of ctx.
 func (p *pool) dial(ctx context.Context) (*conn, error) {
-	if err := p.memory.Reserve(ctx, p.connMemory); err != nil {
-		return nil, err
-	}
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", p.address)
 	if err != nil {
-		p.memory.Release(p.connMemory)
 		if p.connect != nil || p.targetPrefix != "" {
 			err = fmt.Errorf("%w: %w", errProxy, err)
 		}
@@ -75,7 +71,7 @@ func (p *pool) dial(ctx context.Context) (*conn, error) {
 	c := newConn(tcp, p.tls)
 	deadline, _ := ctx.Deadline()
 	if err := c.open(deadline, p.connect); err != nil {
-		p.close(c)
+		c.close()
 		return nil, err
 	}
 	return c, nil
@@ -92,13 +88,14 @@ func (p *pool) take(forWrite bool) *conn {
 	c := p.idle[last]
 	p.idle = slices.Delete(p.idle, last, last+1)
 	p.unused = min(p.unused, last)
+	p.memory.Release(p.connMemory)
 	return c
 }
 
-// put keeps a connection whose reply has been read to its end.
+// put keeps a connection whose reply has been read to its end, if calls can spare its memory.
 func (p *pool) put(c *conn) {
-	if c.holdsInput() {
-		p.close(c)
+	if c.holdsInput() || !p.memory.TryReserve(p.connMemory) {
+		c.close()
 		return
 	}
 	c.idleSince = clock.Now()
@@ -123,12 +120,7 @@ func (p *pool) sweep() {
 	}
 	p.mu.Unlock()
 	for _, c := range unused {
-		p.close(c)
+		c.close()
+		p.memory.Release(p.connMemory)
 	}
-}
-
-// close closes the socket without TLS's closing alert, whose write could block.
-func (p *pool) close(c *conn) {
-	_ = c.tcp.Close() // nothing is left to send
-	p.memory.Release(p.connMemory)
 }

@@ -78,7 +78,7 @@ func (u *upload) end(err error) {
 	_, callerFailed := errors.AsType[uploadError](err)
 	switch {
 	case callerFailed:
-		_ = u.conn.tcp.Close() // so that the origin does not take a part for the whole
+		u.conn.close() // so that the origin does not take a part for the whole
 	case u.hasReply:
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		_ = u.conn.SetReadDeadline(time.Now())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/memory"
+	"github.com/nexcached/nexcached/internal/origin"
 )
 
 const (
@@ -147,17 +148,19 @@ func (b *batchRead) wouldWait(i int) bool {
 // startAhead charges the read to its loader, so that a slow origin keeps no other's reads back.
 func (b *batchRead) startAhead(i int) bool {
 	req := b.request(i)
-	class, turns := b.opts.Memory, slot(nil)
+	class, turns, forLoad := b.opts.Memory, slot(nil), 0
 	if l := b.loaderFor(&req); l != nil {
-		class, turns = l.Memory, l.tryAhead()
+		class, turns, forLoad = l.Memory, l.tryAhead(), loadCost+len(req.Key)+l.Origin.Cost(&origin.Request{Key: req.Key})
 		if turns == nil {
 			return false
 		}
 	}
-	if !class.TryReserve(aheadCost) {
+	// Reads ahead must not take so much that none of them can begin its load.
+	if !class.TryReserve(aheadCost + forLoad) {
 		turns.free()
 		return false
 	}
+	class.Release(forLoad)
 	if b.cancel == nil {
 		b.ctx, b.cancel = context.WithCancel(b.ctx)
 	}

@@ -46,7 +46,7 @@ func newCall(req *Request, l *loader) call {
 // contentDigest tells the bodies of queries apart, for the Meter.
 func (c *call) contentDigest() string { return strconv.FormatUint(maphash.Bytes(seed, c.Content), 16) }
 
-// call asks the origin. The reply is nil if there is nothing for the store to take or to drop.
+// call asks the origin, with the Cost of that reserved. The reply is nil if there is nothing for the store to take or to drop.
 func (r *Reader) call(ctx context.Context, c *call) (*origin.Reply, outcome) {
 	reply, err := c.loader.Origin.Send(ctx, c.Request)
 	if err != nil {

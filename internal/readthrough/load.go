@@ -59,7 +59,7 @@ func (ld *load) deadline() time.Time { return ld.listed.Add(ld.loader.Settings.T
 func (r *Reader) start(ld *load, req *Request, s slot) {
 	c := newCall(req, ld.loader)
 	cost := loadCost + c.Size()
-	if err := ld.reserve(cost); err != nil {
+	if err := ld.reserve(cost + ld.loader.Origin.Cost(&c.Request)); err != nil {
 		s.free()
 		r.fail(ld, err)
 		return
@@ -76,15 +76,10 @@ func (r *Reader) start(ld *load, req *Request, s slot) {
 
 // reserve does not keep a hit waiting for the memory of its refresh.
 func (ld *load) reserve(cost int) error {
-	if ld.loader.Memory.TryReserve(cost) {
-		return nil
-	}
 	if ld.starterLeft {
-		return memory.ErrBusy
+		return ld.loader.reserve(cost, time.Time{})
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), ld.deadline())
-	defer cancel()
-	return ld.loader.Memory.Reserve(ctx, cost)
+	return ld.loader.reserve(cost, ld.deadline())
 }
 
 func (r *Reader) waitersOf(ld *load) int {
@@ -103,6 +98,7 @@ func (r *Reader) fail(ld *load, err error) {
 func (r *Reader) run(ld *load, c *call) outcome {
 	deadline, err := r.claim(ld)
 	if err != nil {
+		ld.loader.Memory.Release(ld.loader.Origin.Cost(&c.Request))
 		return outcome{err: errAgain}
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
@@ -201,6 +197,9 @@ func (r *Reader) renew(ctx context.Context, ld *load, c *call, reply *origin.Rep
 		return renewed
 	}
 	c.Stored = nil
+	if err := ld.loader.Memory.Reserve(ctx, ld.loader.Origin.Cost(&c.Request)); err != nil {
+		return failure(err)
+	}
 	return r.callAndStore(ctx, ld, c, 0)
 }
 

@@ -16,6 +16,7 @@ import (
 
 // Origin is where a loader gets values from. See origin.Client.
 type Origin interface {
+	Cost(req *origin.Request) int
 	Send(ctx context.Context, req origin.Request) (*origin.Reply, error)
 }
 
@@ -115,6 +116,16 @@ func (l *loader) awaitSlot(ctx context.Context, deadline time.Time, needless <-c
 	case <-needless:
 	}
 	return nil, false
+}
+
+// reserve waits for memory until a deadline, whether or not the caller stays.
+func (l *loader) reserve(cost int, deadline time.Time) error {
+	if l.Memory.TryReserve(cost) {
+		return nil
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	return l.Memory.Reserve(ctx, cost)
 }
 
 // report counts a call, and logs it if the loader is at fault.

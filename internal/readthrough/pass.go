@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
 )
 
@@ -70,6 +71,10 @@ func (r *Reader) pass(ctx context.Context, c *call, detail string) (reply *origi
 
 // callIn frees its slot. The call goes on if the caller leaves, since a write takes effect all the same.
 func (r *Reader) callIn(s slot, c *call, deadline time.Time) (*origin.Reply, outcome) {
+	if err := c.loader.reserve(c.loader.Origin.Cost(&c.Request), deadline); err != nil {
+		s.free()
+		return nil, failure(err)
+	}
 	if c.Write { // one that is cut short may still happen, so its wait in the queue is not held against it
 		deadline = time.Now().Add(c.loader.Settings.Timeout)
 	}
@@ -107,8 +112,9 @@ func (r *Reader) Write(ctx context.Context, req *origin.Request) (_ Result, done
 
 func mayHaveChanged(req *origin.Request, result *outcome) bool {
 	failure, fromOrigin := errors.AsType[*origin.Error](result.err)
+	unsent := fromOrigin && failure.Unsent || errors.Is(result.err, memory.ErrBusy)
 	refused := result.ForwardStatus >= http.StatusBadRequest && result.ForwardStatus < http.StatusInternalServerError
-	return req.Method != http.MethodOptions && !refused && (!fromOrigin || !failure.Unsent)
+	return req.Method != http.MethodOptions && !refused && !unsent
 }
 
 // outdated returns what a write to key may have changed: its path and that path's parent,

@@ -94,7 +94,10 @@ func (r *rig) Load(_ int, outcome string, _ time.Duration, _ error) {
 
 func (*rig) Variant(int, string, iter.Seq2[string, string]) {}
 
+func (*rig) Cost(*origin.Request) int { return 100 }
+
 func (r *rig) Send(ctx context.Context, req origin.Request) (*origin.Reply, error) {
+	defer r.bodies.Release(r.Cost(&req))
 	r.mu.Lock()
 	r.calls = append(r.calls, req)
 	value, latency, answer := fmt.Sprintf("%-*s", r.size, fmt.Sprint(req.Key, "#", len(r.calls))), r.latency[req.Key[0]], r.answer
