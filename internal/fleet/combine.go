@@ -18,6 +18,9 @@ type combiner struct {
 
 	mu   sync.Mutex
 	open *combinedCall // the one that a request may still join
+	// most is how many requests a call takes, or zero for any number. It falls to what one
+	// reply could answer, and rises by one with each call that reaches it.
+	most int
 }
 
 type combinedCall struct {
@@ -48,6 +51,10 @@ func (s *Store) combine(ctx context.Context, p *partition, c *combiner, args ...
 func (c *combiner) join(args []string) (call *combinedCall, place int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.open != nil && c.most > 0 && c.open.requests >= c.most {
+		c.open = nil
+		c.most++
+	}
 	if c.open == nil || c.open.bytes >= pageBytes {
 		c.open = &combinedCall{args: append(make([]string, 0, 64), c.header...), done: make(chan struct{})}
 	}
@@ -56,6 +63,13 @@ func (c *combiner) join(args []string) (call *combinedCall, place int) {
 	call.bytes += entryOverhead + length(args)
 	call.requests++
 	return call, call.requests - 1
+}
+
+// limit takes note that a reply could answer only n requests.
+func (c *combiner) limit(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.most = n
 }
 
 func (c *combiner) close(call *combinedCall) {

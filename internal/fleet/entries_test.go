@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -99,30 +100,35 @@ func TestCounterHasAtMost64Bytes(t *testing.T) {
 	}
 }
 
-func TestGetManyReadsInBulkAndInOrder(t *testing.T) {
+// A batch is a window of concurrent calls.
+func TestConcurrentReadsAndLeasesShareCalls(t *testing.T) {
 	v, a, b := startPair(t)
-	const n = 1000
+	const n, window = 1024, 64
 	entries := numbered("k", n, "")
-	entries[7].Value = []byte(strings.Repeat("v", maxInline+1))
-	harness.Check(t, a.PutAll(t.Context(), entries))
-	b.want("k0", "k0")
-	var keys []string
 	for i := range entries {
-		keys = append(keys, entries[i].Key, "absent/"+entries[i].Key)
+		entries[i].Value = []byte(strings.Repeat(entries[i].Key, 300)) // a page holds a third of a window
 	}
-	calls, yielded := counter(v, "cmdstat_evalsha"), 0
-	b.GetMany(t.Context(), keys, func(it *cache.Item, err error) bool {
-		if e, err := copyItem(it, err); yielded%2 == 1 {
-			wantError(t, keys[yielded], err, entry.ErrAbsent)
-		} else if err != nil || string(e.Value) != string(entries[yielded/2].Value) {
-			t.Errorf("%s: %.50v, %v", keys[yielded], e, err)
+	harness.Check(t, a.PutAll(t.Context(), entries))
+	for name, request := range map[string]func(e *entry.Entry){
+		"reads": func(e *entry.Entry) { b.want(e.Key, string(e.Value)) },
+		"leases": func(e *entry.Entry) {
+			_, err := b.Lease(t.Context(), "absent/"+e.Key, time.Minute, false)
+			wantError(t, "a lease", err, nil)
+		},
+	} {
+		calls := counter(v, "cmdstat_evalsha")
+		for group := range slices.Chunk(entries, window) {
+			var all sync.WaitGroup
+			for i := range group {
+				all.Go(func() { request(&group[i]) })
+			}
+			all.Wait()
 		}
-		yielded++
-		return true
-	})
-	calls = counter(v, "cmdstat_evalsha") - calls
-	if stats := b.Stats(); yielded != 2*n || calls > n/20 || stats.NearHits != 1 || stats.SharedHits != n {
-		t.Errorf("%d keys in %d calls, with %+v", yielded, calls, stats)
+		calls = counter(v, "cmdstat_evalsha") - calls
+		t.Logf("%d %s took %d calls", n, name, calls)
+		if calls > n/3 {
+			t.Errorf("%s hardly shared their calls", name)
+		}
 	}
 }
 

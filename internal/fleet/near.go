@@ -8,8 +8,8 @@ import (
 	"github.com/nexcached/nexcached/internal/entry"
 )
 
-// nearGet returns key's near copy, if that may be used. A copy that may not is a miss.
-func (s *Store) nearGet(ctx context.Context, p *partition, key string, again bool) (*cache.Item, error) {
+// usableCopy returns key's near copy, if that may be used. A copy that may not is a miss.
+func (s *Store) usableCopy(ctx context.Context, p *partition, key string, again bool) (*cache.Item, error) {
 	// Before the copy is read. Otherwise the follower could drop that copy and renew the
 	// trust in between, and the dropped copy would pass.
 	trusted := s.trusts(p)
@@ -34,7 +34,7 @@ var noWait = func() context.Context {
 
 // nearHas reports whether key has a near copy that can be read now, and passes a test.
 func (s *Store) nearHas(p *partition, key string, test func(*entry.Meta) bool) bool {
-	it, err := s.nearGet(noWait, p, key, true)
+	it, err := s.usableCopy(noWait, p, key, true)
 	if err != nil {
 		return false
 	}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,11 +80,11 @@ func TestWhatIsComputedJustAfterARemovalIsProvisional(t *testing.T) {
 		"trimmed notes": {func(_ *harness.Valkey, m *member) {
 			m.purge(entry.Selector{Tags: "t"})
 			for n := 0; n < 4096; n += entry.MaxTags {
-				tags := "z" + strconv.Itoa(n)
-				for i := 1; i < entry.MaxTags; i++ {
-					tags += ",z" + strconv.Itoa(n+i)
+				var tags []string
+				for i := range entry.MaxTags {
+					tags = append(tags, "z"+strconv.Itoa(n+i))
 				}
-				m.purge(entry.Selector{Tags: entry.Tags(tags)})
+				m.purge(entry.Selector{Tags: entry.Tags(strings.Join(tags, ","))})
 			}
 		}, true},
 		"new epoch": {func(v *harness.Valkey, m *member) {

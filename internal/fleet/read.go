@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -18,13 +17,11 @@ const (
 	// maxInline is the longest value that comes with its entry. The memory for a longer
 	// one is reserved once its size is known.
 	maxInline = 16 << 10
-	// pageBytes ends a reply of many entrys, with the one that passes it.
+	// pageBytes ends a reply of many entries, with the one that passes it.
 	pageBytes = 32 << 10
 	// pageMemory is the most that such a reply takes.
 	pageMemory = pageBytes + maxInline + entry.MaxName + entry.MaxTagBytes + entry.MaxHeaders + 5*entry.MaxLabel
 )
-
-var errUnsteady = fmt.Errorf("%w: the value was replaced each time that it was fetched", entry.ErrUnreachable)
 
 // Get returns key's entry from the near copy, or else from Valkey. A touch always
 // goes to Valkey, if that is in reach.
@@ -62,7 +59,7 @@ func (s *Store) Get(ctx context.Context, key string, how cache.Read) (*cache.Ite
 // that other instances keep the value. A copy that is kept only to be revalidated, or to
 // stand in for a failure, must therefore be compared with Valkey's entry first.
 func (s *Store) getNear(ctx context.Context, p *partition, key string, how cache.Read) (*cache.Item, error) {
-	it, err := s.nearGet(ctx, p, key, how.Again)
+	it, err := s.usableCopy(ctx, p, key, how.Again)
 	if err != nil {
 		return nil, err
 	}
@@ -72,21 +69,12 @@ func (s *Store) getNear(ctx context.Context, p *partition, key string, how cache
 			return nil, entry.ErrRemote
 		}
 		s.learnOfRenewal(ctx, p, key)
-		return s.nearGet(ctx, p, key, true)
+		return s.usableCopy(ctx, p, key, true)
 	}
 	if !how.Again {
 		s.nearHits.Add(1)
 	}
 	return it, nil
-}
-
-// learnOfRenewal makes the near copy what Valkey holds, if that is fresh.
-func (s *Store) learnOfRenewal(ctx context.Context, p *partition, key string) {
-	g := s.near.Guard(key)
-	defer s.near.Release(g)
-	if r, err := s.read(ctx, p, key); err == nil && clock.Now() < r.Expires {
-		s.adopt(ctx, p, g, r)
-	}
 }
 
 func isMiss(err error) bool {
@@ -143,52 +131,19 @@ func (s *Store) hold(ctx context.Context, r *stored) (*cache.Item, error) {
 	}), nil
 }
 
-// refresh makes the near copy what Valkey holds, or else removes it. An entry has
-// arrived there, and it is fetched once for all the requests that have waited for it.
-func (s *Store) refresh(ctx context.Context, p *partition, key string) {
-	g := s.near.Guard(key)
-	defer s.near.Release(g)
-	r, err := s.read(ctx, p, key)
-	if err != nil {
-		s.near.DropCopy(key)
-		return
-	}
-	s.adopt(ctx, p, g, r)
-}
-
-// adopt makes the near copy an entry that was read under g, or else removes it.
-func (s *Store) adopt(ctx context.Context, p *partition, g *cache.Guard, r *stored) {
-	if err := s.tryAdopt(ctx, p, g, r); err != nil {
-		s.near.DropCopy(g.Key)
-		return
-	}
-	s.sharedHits.Add(1)
-}
-
-func (s *Store) tryAdopt(ctx context.Context, p *partition, g *cache.Guard, r *stored) (err error) {
-	if !r.whole() {
-		if err := s.near.Renew(g, &r.Meta, r.etag); err == nil {
-			return nil // another instance has revalidated the value that we have
-		}
-	}
-	if r, err = s.complete(ctx, p, r); err != nil {
-		return err
-	}
-	defer r.release()
-	return s.fill(g, r)
-}
-
 // read returns key's entry, or fails with entry.ErrAbsent.
 func (s *Store) read(ctx context.Context, p *partition, key string) (*stored, error) {
-	reply, place, err := s.combine(ctx, p, &p.reads, key)
-	if err == nil && place >= len(array(reply)) { // the others have filled the page
-		place = 0
-		reply, err = s.call(ctx, p, readScript, maxInline, number(maxInline), "1", key)
+	for {
+		reply, place, err := s.combine(ctx, p, &p.reads, key)
+		if err != nil {
+			return nil, err
+		}
+		page := array(reply)
+		if place < len(page) {
+			return p.decodeFound(key, page[place])
+		}
+		p.reads.limit(len(page)) // the others have filled it
 	}
-	if err != nil {
-		return nil, err
-	}
-	return p.decodeFound(key, array(reply)[place])
 }
 
 // touch is read with a new lifetime. It leaves no near copy.
@@ -206,79 +161,4 @@ func (p *partition) decodeFound(key string, m valkey.ValkeyMessage) (*stored, er
 		return r, nil
 	}
 	return nil, entry.ErrAbsent
-}
-
-// complete returns r with its value or, if that has been replaced, the key's newer
-// entry with its value. The result must be released.
-func (s *Store) complete(ctx context.Context, p *partition, r *stored) (*stored, error) {
-	var giveUp time.Time
-	for r.size <= s.opts.MaxValue {
-		if r.whole() {
-			return r, nil
-		}
-		err := s.download(ctx, p, r)
-		switch {
-		case err != nil:
-		case r.whole() && r.ETag() == r.etag:
-			return r, nil
-		case giveUp.IsZero():
-			giveUp = time.Now().Add(callTimeout)
-		case time.Now().After(giveUp):
-			err = errUnsteady
-		}
-		if err != nil {
-			r.release()
-			return nil, err
-		}
-		if r, err = s.reread(ctx, p, r); err != nil {
-			return nil, err
-		}
-	}
-	return nil, entry.ErrOversized
-}
-
-// reread returns the entry that has replaced old. It hands on old's memory if that
-// fits, so that no wait for memory lies between this read and its download.
-func (s *Store) reread(ctx context.Context, p *partition, old *stored) (*stored, error) {
-	r, err := s.read(ctx, p, old.Key)
-	if err == nil && !r.whole() && r.size <= cap(old.body.B) {
-		r.body = old.body
-	} else {
-		old.release()
-	}
-	return r, err
-}
-
-// download sets r's value to what its key holds now, as far as r's size leaves room.
-func (s *Store) download(ctx context.Context, p *partition, r *stored) (err error) {
-	if r.body == nil {
-		r.body = s.opts.Values.Buffer(r.size)
-		if err := r.body.Grow(ctx, r.size); err != nil {
-			return err
-		}
-	}
-	into := boundedWriter(r.body.B[:0])
-	defer func() { r.Value = into }()
-	if r.size > maxPipelined {
-		return s.stream(ctx, p, r.size, &into, func(b valkey.Builder) valkey.Completed {
-			return b.Arbitrary("HGET").Keys(p.keys[0] + ":entry:" + r.Key).Args("value").Blocking()
-		})
-	}
-	// By the script, which leaves out a value that has grown beyond the memory reserved for it.
-	reply, err := s.call(ctx, p, readScript, 2*r.size, number(r.size), "1", r.Key)
-	if err != nil {
-		return err
-	}
-	if again := p.decode(r.Key, array(reply)[0]); again != nil {
-		into = append(into, again.Value...)
-	}
-	return nil
-}
-
-// A boundedWriter fills its capacity, and drops the rest.
-type boundedWriter []byte
-
-func (w *boundedWriter) Write(p []byte) (int, error) {
-	*w = append(*w, p[:min(len(p), cap(*w)-len(*w))]...)
-	return len(p), nil
 }
