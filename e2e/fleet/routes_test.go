@@ -156,3 +156,18 @@ func TestNamespacesAreApart(t *testing.T) {
 	wantCount(t, theirs.Delete("/keys?all=true"), "deleted", 1)
 	join(t, url, nil).Get("/keys/k").WantValue("ours")
 }
+
+func TestConsistentReadsLoseNoUpdate(t *testing.T) {
+	url := harness.StartValkey(t, harness.ValkeyServer).URL()
+	instances := []instance{join(t, url, nil), join(t, url, nil)}
+	instances[0].Put("/keys/cart", "").Want(http.StatusCreated)
+	for n := range 40 {
+		in, cart := instances[n%2], strings.Repeat("x", n)
+		if n%4 < 2 {
+			in.Get("/keys/cart", "Cache-Control: no-cache").WantValue(cart)
+		} else {
+			harness.WantText(t, in.Post("/batch/get", `{"keys":["cart"]}`, "Cache-Control: no-cache").Body, `"`+cart+`"`)
+		}
+		in.Put("/keys/cart", cart+"x").Want(http.StatusNoContent)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,15 +15,15 @@ import (
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
-// firstRelease is the commit that a fleet must be able to upgrade from, pod by pod.
-const firstRelease = "025c36f"
+// The commits that a fleet must be able to upgrade from, pod by pod.
+const firstRelease, lastRelease = "025c36f", "c718a54"
 
-// buildFirstRelease builds it from the repository's history.
-func buildFirstRelease(t *testing.T) harness.Option {
+// buildRelease builds one from the repository's history.
+func buildRelease(t *testing.T, commit string) harness.Option {
 	git, dir := harness.Need(t, "git", "install git"), t.TempDir()
-	sources, err := exec.CommandContext(t.Context(), git, "-C", harness.Root(), "archive", firstRelease).Output()
+	sources, err := exec.CommandContext(t.Context(), git, "-C", harness.Root(), "archive", commit).Output()
 	if err != nil {
-		t.Skipf("it needs a clone with commit %s: %v", firstRelease, err)
+		t.Skipf("it needs a clone with commit %s: %v", commit, err)
 	}
 	for _, args := range [][]string{{"tar", "-x"}, {"go", "build", "-buildvcs=false", "./cmd/nexcached"}} {
 		cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
@@ -34,26 +35,21 @@ func buildFirstRelease(t *testing.T) harness.Option {
 	return harness.Program(filepath.Join(dir, "nexcached"))
 }
 
-// A mixedFleet has an instance of the first release, which started first, and one of this.
+// A mixedFleet has an instance of an earlier release, which started first, and one of this.
 type mixedFleet struct {
 	old, next instance
 	loader    *harness.Loader
 }
 
-func TestRollingUpgrade(t *testing.T) {
-	harness.Slow(t)
-	t.Parallel()
-	release := buildFirstRelease(t)
-	for name, test := range map[string]func(*testing.T, mixedFleet){
-		"what it stored is read whole":  readWhatTheReleaseStored,
-		"it reads the new attributes":   readNewAttributesAtTheRelease,
-		"it survives the higher limits": readLargestEntriesAtTheRelease,
-		"its changes end a lease":       endLeasesAtTheRelease,
-	} {
+type mixedTests map[string]func(*testing.T, mixedFleet)
+
+func (tests mixedTests) run(t *testing.T, release harness.Option) {
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			url, loader := harness.StartValkey(t, harness.ValkeyServer).URL(), harness.NewLoader(t, nil)
 			env := harness.Env{"LOADER_URL": "load/=" + loader.URL + "/{+key}"}
 			f := mixedFleet{old: join(t, url, env, release), loader: loader}
+			env["LOADER_WRITES"] = "true"
 			f.next = join(t, url, env)
 			test(t, f)
 			if resets := statsOf(t, f.next).Resets; resets > 0 {
@@ -61,12 +57,37 @@ func TestRollingUpgrade(t *testing.T) {
 			}
 		})
 	}
+}
+
+// eitherRelease is what both earlier releases must pass.
+var eitherRelease = mixedTests{
+	"what it stored is read whole":      readWhatTheReleaseStored,
+	"it reads the new attributes":       readNewAttributesAtTheRelease,
+	"its changes end a lease":           endLeasesAtTheRelease,
+	"it shows no variant":               hideVariantsFromTheRelease,
+	"its changes end variants":          endVariantsAtTheRelease,
+	"it serves no status as a value":    hideStatusesFromTheRelease,
+	"it hears of new kinds of removals": tellTheReleaseOfRemovals,
+}
+
+func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	release := buildRelease(t, firstRelease)
+	eitherRelease.run(t, release)
+	mixedTests{"it survives the higher limits": readLargestEntriesAtTheRelease}.run(t, release)
 	t.Run("no read is old", func(t *testing.T) {
 		url := harness.StartValkey(t, harness.ValkeyServer).URL()
 		check(t, url, url, func(*checker) { outlast() }, release)
 	})
+}
+
+func TestRollingUpgradeFromTheLastRelease(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	release := buildRelease(t, lastRelease)
+	eitherRelease.run(t, release)
 	t.Run("no read is old on a Cluster that fails over", func(t *testing.T) {
-		harness.Slow(t)
 		c := startCluster(t, harness.ValkeyServer)
 		check(t, c.url(), c.url(), func(*checker) { failOver(t, c.primaries[0], c.replica) }, release)
 	})
@@ -96,14 +117,14 @@ func readWhatTheReleaseStored(t *testing.T, f mixedFleet) {
 }
 
 func readNewAttributesAtTheRelease(t *testing.T, f mixedFleet) {
-	f.loader.Serve(harness.Respond(http.StatusNonAuthoritativeInfo, "page", "Content-Type: text/x", `ETag: "1"`, "Link: </2>", "Cache-Control: max-age=600"))
+	f.loader.Serve(harness.Respond(http.StatusNonAuthoritativeInfo, "page", "Content-Type: text/x", `ETag: "1"`, "Link: <https://example.test/2>", "Cache-Control: max-age=600"))
 	f.next.Get("/through/load/k").Want(http.StatusNonAuthoritativeInfo)
 	f.old.Get("/keys/load/k?touch=1h").WantValue("page").WantHeader("Content-Type", "text/x")
 	f.loader.Serve(harness.Respond(http.StatusGone, "it has gone", "Cache-Control: max-age=600"))
 	f.next.Get("/through/load/gone").Want(http.StatusGone)
 	f.old.Get("/keys/load/gone").Want(http.StatusNotFound)
 	harness.Eventually(t, "the touch to arrive", func() bool {
-		reply := f.next.Get("/through/load/k").Want(http.StatusNonAuthoritativeInfo).WantHeader("Link", "</2>")
+		reply := f.next.Get("/through/load/k").Want(http.StatusNonAuthoritativeInfo).WantHeader("Link", "<https://example.test/2>")
 		return strings.Contains(reply.Header.Get("Cache-Status"), "ttl=3")
 	})
 	f.loader.WantCalls(2)
@@ -152,4 +173,77 @@ func endLeasesAtTheRelease(_ *testing.T, f mixedFleet) {
 	f.next.Put("/keys/load/k", "computed", "Lease: "+token).Want(http.StatusCreated)
 	(<-waiting).WantValue("computed")
 	f.loader.WantCalls(0)
+}
+
+func hideVariantsFromTheRelease(t *testing.T, f mixedFleet) {
+	f.loader.Serve(harness.Respond(http.StatusOK, "for Alice", lasting, "Cache-Tag: t"))
+	f.next.Get("/through/load/me", alice).WantValue("for Alice")
+	for _, target := range []string{"/keys", "/keys?prefix=load/me", "/keys?tag=t", "/dump"} {
+		if status, body := getUnchecked(t, f.old, target); status != http.StatusOK || bytes.Contains(body, []byte("load/me")) {
+			t.Errorf("%s gave %d %s", target, status, body)
+		}
+	}
+	f.loader.Serve(harness.Respond(http.StatusOK, "for all", lasting))
+	f.old.Get("/keys/load/me", alice).WantValue("for all")
+}
+
+func endVariantsAtTheRelease(t *testing.T, f mixedFleet) {
+	changes := map[string]func(){
+		"written": func() { f.old.Put("/keys/load/written", "v").Want(http.StatusCreated) },
+		"deleted": func() { f.old.Delete("/keys/load/deleted") },
+		"prefix":  func() { f.old.Delete("/keys?prefix=load/pre").Want(http.StatusOK) },
+		"tagged":  func() { f.old.Delete("/keys?tag=tagged").Want(http.StatusOK) },
+	}
+	f.loader.Serve(harness.Respond(http.StatusOK, "old", lasting))
+	f.next.Get("/through/load/kept", alice).WantValue("old")
+	for key, change := range changes {
+		f.loader.Serve(harness.Respond(http.StatusOK, "old", lasting, "Cache-Tag: "+key))
+		f.next.Get("/through/load/"+key, alice).WantValue("old")
+		f.loader.Serve(nil)
+		early := f.next.Go(http.MethodGet, "/through/load/"+key, "", bob)
+		overtaken := f.loader.Next()
+		change()
+		overtaken.Answer("old", lasting, "Cache-Tag: "+key)
+		wantStatus(t, (<-early).WantValue("old"), "detail=superseded")
+	}
+	time.Sleep(maxLag)
+	f.loader.Serve(harness.Respond(http.StatusOK, "new", lasting))
+	for key := range changes {
+		f.next.Get("/through/load/"+key, alice).WantValue("new")
+		f.next.Get("/through/load/"+key, bob).WantValue("new")
+	}
+	f.next.Get("/through/load/kept", alice).WantValue("old")
+}
+
+func hideStatusesFromTheRelease(t *testing.T, f mixedFleet) {
+	for status, body := range map[int]string{http.StatusAccepted: long, http.StatusMovedPermanently: "moved", http.StatusBadRequest: "bad"} {
+		key := "load/" + strconv.Itoa(status)
+		f.loader.Serve(harness.Respond(status, body, lasting+", stale-while-revalidate=600", `ETag: "1"`, "Location: https://example.test/"))
+		f.next.Get("/through/" + key).Want(status)
+		wantStatus(t, f.next.Get("/through/"+key).Want(status), "; hit")
+
+		f.old.Get("/keys/" + key + "?load=never&touch=1h").Want(http.StatusNotFound)
+		if _, dump := getUnchecked(t, f.old, "/dump"); bytes.Contains(dump, []byte(key)) {
+			t.Errorf("dumped: %.200s", dump)
+		}
+		f.loader.Serve(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = w.Write([]byte("a value" + r.Header.Get("If-None-Match")))
+		})
+		f.old.Get("/keys/" + key).WantValue("a value")
+	}
+}
+
+func tellTheReleaseOfRemovals(t *testing.T, f mixedFleet) {
+	keys := []string{"load/issues", "load/issues%3Fpage=2", "shop/tagged"}
+	for _, key := range keys {
+		f.old.Put("/keys/"+key, "old", "Cache-Tag: "+key[:4]).Want(http.StatusCreated)
+		keepNear(t, f.old, key, "old")
+	}
+	f.loader.Serve(harness.Respond(http.StatusOK, "done"))
+	f.next.Post("/through/load/issues/7", "").WantValue("done")
+	wantCount(t, f.next.Delete("/keys?prefix=shop/&tag=shop"), "deleted", 1)
+	time.Sleep(maxLag)
+	for _, key := range keys {
+		f.old.Get("/keys/" + key + "?load=never").Want(http.StatusNotFound)
+	}
 }

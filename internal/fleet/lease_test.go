@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -152,6 +153,19 @@ func TestPurgeByTagEndsNoLeaseOutsideItsPrefix(t *testing.T) {
 	b.poll()
 	b.wantFailure("shop/purged", entry.ErrAbsent)
 	b.wantNear("shop/kept", "blog/kept", "blog/k")
+}
+
+func TestWritesThroughALoaderEndOnlyTheirOwnLeases(t *testing.T) {
+	_, a, b := startPair(t)
+	covered, other, otherQuery := b.leaseKey("0?q"), b.leaseKey("k"), b.leaseKey("k?q")
+	var paths []string
+	for i := range 5000 { // more than the log of purges holds
+		paths = append(paths, strconv.Itoa(i))
+	}
+	harness.Check(t, a.Invalidate(t.Context(), paths, entry.Selector{}))
+	wantError(t, "a query of a path", covered("v"), entry.ErrLeaseEnded)
+	wantError(t, "another key", other("v"), nil)
+	wantError(t, "another path's query", otherQuery("v"), nil)
 }
 
 func TestLoadTakesOverALease(t *testing.T) {

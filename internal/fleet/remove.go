@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -102,37 +103,60 @@ func (s *Store) removeEverywhere(ctx context.Context, selectors ...entry.Selecto
 
 // removeIn deletes the keys of the exact selectors in one partition, and purges by the others.
 func (s *Store) removeIn(ctx context.Context, p *partition, selectors []entry.Selector) (purged int64, err error) {
-	for _, sel := range selectors {
-		var count int64
-		switch {
-		case len(sel.Prefix) > entry.MaxKey || strings.ContainsAny(sel.Prefix, "\n\x00"):
-			// It covers no key, and would not fit in a line of the log.
-		case !sel.Exact:
-			count, err = s.purgeIn(ctx, p, sel)
-		case sel.Prefix != "" && s.partitionOf(sel.Prefix) == p:
-			_, err = s.callAhead(ctx, p, deleteScript, 0, anything, sel.Prefix)
+	const perCall = 16
+	for some := range slices.Chunk(selectors, perCall) {
+		var (
+			keys   []string
+			purges []purge
+		)
+		for _, sel := range some {
+			switch {
+			case len(sel.Prefix) > entry.MaxKey || strings.ContainsAny(sel.Prefix, "\n\x00"):
+				// It covers no key, and would not fit in a line of the log.
+			case !sel.Exact:
+				purges = append(purges, purge{sel, sel.Prefix})
+			case sel.Prefix != "" && s.partitionOf(sel.Prefix) == p:
+				keys = append(keys, sel.Prefix)
+			}
 		}
-		purged += count
-		if err != nil {
-			break
+		if len(keys) > 0 {
+			if _, err := s.callAhead(ctx, p, deleteScript, 0, append([]string{anything}, keys...)...); err != nil {
+				return purged, err
+			}
+		}
+		for len(purges) > 0 {
+			var count int64
+			if count, purges, err = s.purgeSlices(ctx, p, purges); err != nil {
+				return purged, err
+			}
+			purged += count
 		}
 	}
-	return purged, err
+	return purged, nil
 }
 
-func (s *Store) purgeIn(ctx context.Context, p *partition, sel entry.Selector) (purged int64, err error) {
-	for from := sel.Prefix; ; {
-		reply, err := s.callAhead(ctx, p, purgeScript, entry.MaxName, from, sel.Prefix, string(sel.Tags), purgeChange(sel))
-		if err != nil {
-			return purged, err
+// A purge is one that is under way in a partition.
+type purge struct {
+	entry.Selector
+	from string // the name to go on from
+}
+
+// purgeSlices takes one step of each purge, and returns those that have more to do.
+func (s *Store) purgeSlices(ctx context.Context, p *partition, purges []purge) (purged int64, unfinished []purge, err error) {
+	var args []string
+	for _, next := range purges {
+		args = append(args, next.from, next.Prefix, string(next.Tags), purgeChange(next.Selector))
+	}
+	reply, err := s.callAhead(ctx, p, purgeScript, entry.MaxName, args...)
+	for i, outcome := range array(reply) {
+		fields := array(outcome)
+		purged += integer(fields[0])
+		if from := text(fields[1]); from != "" {
+			unfinished = append(unfinished, purge{purges[i].Selector, from})
 		}
-		purged += integer(array(reply)[0])
-		for _, key := range array(array(reply)[2]) {
+		for _, key := range array(fields[2]) {
 			s.dropKey(text(key))
 		}
-		from = text(array(reply)[1])
-		if from == "" {
-			return purged, nil
-		}
 	}
+	return purged, unfinished, err
 }

@@ -25,7 +25,7 @@ local function claim(name, token, life, purpose, awaited)
   local answer = purpose ~= 'forced' and obstacle(name, forLease, awaited)
   if not answer then
     local generation = keepGeneration(name, now() + life)
-    call('SET', base .. 'claim:' .. name, cmsgpack.pack(token, epoch, position('purges'), forLease, now(), removed, prefixes, generation), 'PX', life)
+    call('SET', base .. 'claim:' .. name, cmsgpack.pack(token, epoch, position('purges'), forLease, micros(), removed, prefixes, generation), 'PX', life)
   end
   return {answer or token, (removed > 0 or #prefixes > 0) and 1 or 0}
 end

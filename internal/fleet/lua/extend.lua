@@ -9,7 +9,7 @@ elseif life == 0 then
   release(name, token)
   return 1
 end
-local ends = math.min(now() + life, claim.isLease and claim.began + longestLease or math.huge)
+local ends = math.min(now() + life, claim.isLease and math.floor(claim.began / 1000) + longestLease or math.huge)
 keepGeneration(name, ends)
 call('PEXPIREAT', base .. 'claim:' .. name, ends)
 return 1

@@ -24,7 +24,7 @@ if doubted then
   call('UNLINK', meta, base .. 'index', base .. 'changes', base .. 'purges', base .. 'removed:keys')
   call('HSET', meta, 'epoch', epoch, 'cause', cause)
   if cause ~= 'empty' or callerEpoch ~= 0 then -- any key may just have been removed; see removals.lua
-    call('HSET', meta, 'removed', now(), 'removed:keys', now())
+    call('HSET', meta, 'removed', micros(), 'removed:keys', micros())
   end
 end
 if doubted or knownReplication ~= replication or not knownLineage then

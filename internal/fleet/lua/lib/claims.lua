@@ -23,11 +23,14 @@ local function openClaim(name, tags)
     return nil
   end
   local token, claimEpoch, seen, isLease, began, removed, prefixes, generation = cmsgpack.unpack(packed)
+  began = began or micros() -- an earlier release writes only the first four
   local purges = claimEpoch == epoch and since('purges', seen, math.huge)
-  if purges and not purgeCovers(purges, name, tags) and (not generation or generation == generationOf(name)) then
-    -- An earlier release writes only the first four.
-    return {token = token, isLease = isLease, began = began or now(), removed = removed or 0, prefixes = prefixes or {}}
+  if not purges or purgeCovers(purges, name, tags) or queriesRemoved(name) > began then
+    return nil
+  elseif generation and generation ~= generationOf(name) then
+    return nil
   end
+  return {token = token, isLease = isLease, began = began, removed = removed or 0, prefixes = prefixes or {}}
 end
 
 -- heldClaim is openClaim for a token's holder. If only the tags have been purged, it

@@ -12,7 +12,7 @@
 -- claim.lua keeps the next load waiting; one that begins after it is safe.
 --
 -- The margin covers the time between the removal's steps, and the error of the clocks.
-local maxLag, margin = 1000, 100 -- as in fleet.go
+local maxLag, margin = 1e6, 1e5 -- as in fleet.go; all times here are in microseconds
 
 -- Three sorted sets say when something was last removed:
 --
@@ -29,11 +29,25 @@ local function timeIn(set, member)
   return tonumber(call('ZSCORE', base .. set, member)) or 0
 end
 
+-- queriesOf returns PATH? for a name that has a query, or else nil.
+local function queriesOf(name)
+  return string.match(name, '^[^?]*%?')
+end
+
+-- queriesRemoved returns when a name may last have been removed as one of its path's queries.
+local function queriesRemoved(name)
+  local queries = queriesOf(name)
+  return queries and math.max(horizon('removed:keys'), timeIn('removed:keys', queries)) or 0
+end
+
 -- noteRemoved adds members to a set, and trims it to a length.
 local function noteRemoved(set, length, members)
+  if #members == 0 then
+    return
+  end
   local name, lacking = base .. set, horizon(set)
   for _, member in ipairs(members) do
-    call('ZADD', name, now(), member)
+    call('ZADD', name, micros(), member)
   end
   local oldest = call('ZRANGE', name, 0, -length - 1, 'WITHSCORES')
   for i = 1, #oldest, 2 do
@@ -41,18 +55,17 @@ local function noteRemoved(set, length, members)
     lacking = math.max(lacking, tonumber(oldest[i + 1]))
   end
   call('ZADD', name, lacking, '')
-  call('HSET', meta, set, now(), 'removed', now())
+  call('HSET', meta, set, micros(), 'removed', micros())
 end
 
 -- recentRemovals returns what a claim must keep: the time of the last removal that covers
 -- key, and the prefixes of the purges that cover it if the result has one of their tags.
 local function recentRemovals(key)
-  local removed, prefixes, recent = 0, {}, now() - maxLag
+  local removed, prefixes, recent = 0, {}, micros() - maxLag
   if lastRemoval <= recent then
     return removed, prefixes
   end
-  local queries = string.match(key, '^[^?]*%?') or key
-  removed = math.max(horizon('removed:keys'), horizon('removed:purges'), timeIn('removed:keys', key), timeIn('removed:keys', queries))
+  removed = math.max(horizon('removed:keys'), horizon('removed:purges'), timeIn('removed:keys', key), queriesRemoved(key))
   local purges = call('ZRANGE', base .. 'removed:purges', recent, '+inf', 'BYSCORE', 'WITHSCORES')
   for i = 1, #purges, 2 do
     local kind, prefix = string.sub(purges[i], 1, 1), string.sub(purges[i], 2)
@@ -79,10 +92,10 @@ local function limitLife(e, claim)
   if removed + maxLag <= claim.began then
     return false
   end
-  local limit = math.min(removed, claim.began) + maxLag - margin
+  local limit = math.floor((math.min(removed, claim.began) + maxLag - margin) / 1000)
   e.provisional, e.grace = true, 0
   if e.expires >= limit then
-    e.expires, e.grace = limit, margin
+    e.expires, e.grace = limit, margin / 1000
   end
   return now() >= limit
 end
