@@ -100,6 +100,17 @@ func TestCounterHasAtMost64Bytes(t *testing.T) {
 	}
 }
 
+func TestIncrWithNoExpiryCreatesNothing(t *testing.T) {
+	_, a, _ := startPair(t)
+	_, err := a.Incr(t.Context(), "n", 1, 0)
+	wantError(t, "an absent counter", err, entry.ErrCondition)
+	a.wantFailure("n", entry.ErrAbsent)
+	a.put("n", "1")
+	_, err = a.Incr(t.Context(), "n", 1, 0)
+	harness.Check(t, err)
+	a.want("n", "2")
+}
+
 // A batch is a window of concurrent calls.
 func TestConcurrentReadsAndLeasesShareCalls(t *testing.T) {
 	v, a, b := startPair(t)

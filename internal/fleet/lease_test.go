@@ -159,13 +159,24 @@ func TestWritesThroughALoaderEndOnlyTheirOwnLeases(t *testing.T) {
 	_, a, b := startPair(t)
 	covered, other, otherQuery := b.leaseKey("0?q"), b.leaseKey("k"), b.leaseKey("k?q")
 	var paths []string
-	for i := range 5000 { // more than the log of purges holds
+	for i := range 4100 { // more than the log of purges holds
 		paths = append(paths, strconv.Itoa(i))
 	}
 	harness.Check(t, a.Invalidate(t.Context(), paths, entry.Selector{}))
 	wantError(t, "a query of a path", covered("v"), entry.ErrLeaseEnded)
 	wantError(t, "another key", other("v"), nil)
 	wantError(t, "another path's query", otherQuery("v"), nil)
+}
+
+func TestCheckFailsAsPutWould(t *testing.T) {
+	_, a, b := startPair(t)
+	token, m := a.lease(time.Minute), &newEntry("k", "", "t").Meta
+	anyValue := entry.ETags{Given: true, Any: true}
+	wantError(t, "the lease", b.Check(t.Context(), m, entry.Condition{Lease: token, IfNoneMatch: anyValue}), nil)
+	wantError(t, "another token", b.Check(t.Context(), m, entry.Condition{Lease: "another"}), entry.ErrLeaseEnded)
+	wantError(t, "If-Match", b.Check(t.Context(), m, entry.Condition{IfMatch: anyValue}), entry.ErrCondition)
+	a.purge(entry.Selector{Tags: "t"})
+	wantError(t, "a purged tag", b.Check(t.Context(), m, entry.Condition{Lease: token}), entry.ErrLeaseEnded)
 }
 
 func TestLoadTakesOverALease(t *testing.T) {

@@ -40,6 +40,7 @@ var (
 	claimScript   = newScript(whenFull, "claim", "header epoch log variants find removals claims")
 	leaseScript   = newScript(needsRoom, "claim", "header epoch log variants find removals claims")
 	extendScript  = newScript(whenFull, "extend", "header epoch log variants find removals claims")
+	holdsScript   = newScript(whenFull, "holds", "header epoch log variants find removals claims")
 	commitScript  = newScript(needsRoom, "commit", "header epoch log variants find save removals claims")
 )
 

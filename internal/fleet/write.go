@@ -64,6 +64,21 @@ func (s *Store) Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (
 	return cache.Written{Created: outcome != putReplaced, ETag: etag}, nil
 }
 
+// Check fails as a Put of an entry with this Meta would now, and stores nothing.
+func (s *Store) Check(ctx context.Context, m *entry.Meta, cond entry.Condition) error {
+	p := s.partitionOf(m.Key)
+	return s.writeIf(ctx, p, m.Key, cond, func(string) error {
+		if cond.Lease == "" {
+			return nil
+		}
+		holds, err := s.call(ctx, p, holdsScript, 0, cond.Lease, m.Key, string(m.Tags))
+		if err == nil && integer(holds) == 0 {
+			return entry.ErrLeaseEnded
+		}
+		return err
+	})
+}
+
 // put runs put.lua for one entry, together with others if its value is short.
 func (s *Store) put(ctx context.Context, p *partition, size int, args []string) (outcome byte, err error) {
 	var (
@@ -121,11 +136,19 @@ func (s *Store) expectation(ctx context.Context, p *partition, key string, cond 
 	return "", entry.ErrCondition
 }
 
-// Incr adds by to key's value. An absent key starts at zero and lives until expires.
+// Incr adds by to key's value. An absent key starts at zero and lives until expires. If
+// that is zero, it stays absent and the error is entry.ErrCondition.
 func (s *Store) Incr(ctx context.Context, key string, by int64, expires clock.Instant) (int64, error) {
 	p := s.partitionOf(key)
-	reply, err := s.call(ctx, p, incrScript, 0, key, number(by), number(p.serverTime(expires)), labels(entry.Attributes{ContentType: entry.CounterType}))
+	ifAbsent := ""
+	if expires != 0 {
+		ifAbsent = number(p.serverTime(expires))
+	}
+	reply, err := s.call(ctx, p, incrScript, 0, key, number(by), ifAbsent, labels(entry.Attributes{ContentType: entry.CounterType}))
 	switch text(reply) {
+	case "absent":
+		s.near.DropCopy(key) // as in writeIf
+		return 0, entry.ErrCondition
 	case "integer":
 		return 0, entry.ErrNotInteger
 	case "overflow":

@@ -1,5 +1,6 @@
--- Adds to a counter. Returns the count as text, or 'integer' or 'overflow' for
--- what is wrong. Lua's numbers have 53 bits, so Valkey does the arithmetic.
+-- Adds to a counter. Returns the count as text, or 'integer' or 'overflow' for what is wrong,
+-- or 'absent' if there is no expiry to create it with. Lua's numbers have 53 bits, so Valkey
+-- does the arithmetic.
 local key, by, expires, labels = unpack(ARGV, first)
 
 local old, count = find(key), by
@@ -18,6 +19,8 @@ if present(old) then
   e, count = old, call('HGET', meta, 'sum')
   -- Less what it kept of an origin's reply: a 304 must not renew a count that the origin never had.
   e.labels = string.match(e.labels, '^[^\n]*\n[^\n]*\n%d*\n%d*')
+elseif expires == '' then
+  return 'absent'
 end
 e.etag = '' -- readers work it out from the value
 written(key)
