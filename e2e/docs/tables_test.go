@@ -55,7 +55,7 @@ func TestAPIPageListsEveryRoute(t *testing.T) {
 	}
 	var inSpec []string
 	var path string
-	for _, match := range regexp.MustCompile(`(?m)^  (/.*):$|^    (get|put|post|delete):`).FindAllStringSubmatch(read(t, "openapi.yaml"), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^  (/.*):$|^    (get|put|post|patch|delete):`).FindAllStringSubmatch(read(t, "openapi.yaml"), -1) {
 		if match[1] != "" {
 			path = match[1]
 		} else {
@@ -84,10 +84,10 @@ func TestLoaderPageURLs(t *testing.T) {
 // Some details take a race or a full memory to bring about, so they are read from the source.
 func TestLoaderPageListsEveryDetail(t *testing.T) {
 	var source strings.Builder
-	for _, file := range []string{"readthrough/get", "readthrough/lease", "readthrough/load", "readthrough/share", "origin/reply", "origin/verdict"} {
+	for _, file := range []string{"readthrough/call", "readthrough/pass", "readthrough/get", "readthrough/lease", "readthrough/load", "readthrough/share", "origin/reply", "origin/verdict"} {
 		source.WriteString(read(t, "internal/"+file+".go"))
 	}
-	sent := captures(`(?:(?:Detail|Unstored|\.private)\b[^"\n]*[:=,]|return|Unstored,) (?:token, )?"([a-z-]+)"`, source.String())
+	sent := captures(`(?:(?:Detail|Unstored|\.private)\b[^"\n]*[:=,]|return|Unstored,|pass\(ctx, &c,) (?:token, )?"([a-z-]+)"`, source.String())
 	sent = slices.DeleteFunc(sent, func(word string) bool { return word == "stored" }) // a load's outcome
 	listed := captures("`detail=([a-z-]+)`", read(t, "docs/loader.md"))
 	if len(sent) == 0 || !slices.Equal(sent, listed) {
