@@ -144,6 +144,34 @@ func TestVersion2OpensHoweverItWasSaved(t *testing.T) { testOpens(t, version2, w
 
 func TestValuesThatGrewWhenCompressedOpen(t *testing.T) { testOpens(t, grown, wantGrown) }
 
+// version3 has a key and its variant for one Authorization. It must never change either.
+//
+//go:embed testdata/v3.json
+var version3 string
+
+func TestVersion3KeepsAVariantForItsCaller(t *testing.T) {
+	t.Parallel()
+	const alice = "Authorization: Bearer alice"
+	loader := harness.NewLoader(t, harness.Respond(http.StatusOK, "loaded"))
+	env := harness.Env{"LOADER_URL": loader.URL + "/{+key}"}
+	in := startFrom(t, jq("-S", ".")(t, version3), env)
+	for _, restart := range []func(*harness.Instance){(*harness.Instance).Restart, crash, crash} {
+		reply := in.Get("/through/me", alice).WantValue("for alice").WantHeader("Date", "Fri, 01 Jan 2027 09:59:50 GMT")
+		harness.WantText(t, reply.WantHeader("Cache-Groups", `"users"`).Header.Get("Cache-Status"), "cdn; hit, ")
+		in.Get("/through/me").WantValue("for anybody")
+		wantKeys(t, cached(t, in), "me")
+		restart(in)
+	}
+	in.Get("/through/me", "Authorization: Bearer bob").WantValue("loaded")
+	in.Delete("/keys/me").Want(http.StatusNoContent)
+	crash(in)
+	in.Get("/through/me", alice).WantValue("loaded")
+
+	uploaded := harness.Start(t, env)
+	wantTally(t, uploaded.Put("/dump", version3), tally{Stored: 1, Skipped: 1})
+	uploaded.Get("/through/me", alice).WantValue("loaded")
+}
+
 func TestTheLibrarysFileOpens(t *testing.T) {
 	t.Parallel()
 	in := startFrom(t, `[{"Key":"b","Value":"text","ExpiresAt":"2200-01-01T00:00:00+01:00"},
