@@ -1,164 +1,230 @@
 package through
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"math/rand/v2"
 	"net/http"
-	"os"
-	"path/filepath"
-	"reflect"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
-	"github.com/nexcached/nexcached/e2e/launch"
 )
 
-// A probe is a request, with what shows that the origin has understood it as meant.
-type probe struct {
-	target string
-	status int
-	holds  string // in the body or in a header
+// A shop is a stateful API. Each reply depends on who asks, and none has a Vary to say so.
+// It has a collection for each of the policies, with the items 0 to 2.
+type shop struct {
+	mu       sync.Mutex
+	items    map[string]string
+	versions map[string]int // of items and collections
 }
 
-func TestJSONServer(t *testing.T) {
-	t.Parallel()
-	program := harness.Need(t, "json-server", "npm install --global json-server@0.17.4")
-	port := harness.FreePort(t)
-	origin := startOrigin(t, port, "/posts", map[string]string{"db.json": `{"posts":[
-		{"id":1,"title":"R&D"}, {"id":2,"title":"red boots"}, {"id":3,"title":"C++"}, {"id":4,"title":"100% wool"},
-		{"id":5,"title":"Zürich 東京"}, {"id":"@me","title":"Rust"}, {"id":7,"title":"red+boots"}]}`},
-		program, "--quiet", "--host", "127.0.0.1", "--port", port, "db.json")
-
-	// json-server says no-cache and sends an ETag, so each later read is a revalidation.
-	compare(t, origin, "fwd=stale; fwd-status=304", []probe{
-		{"/posts", 200, "Rust"},
-		{"/posts?_page=2&_limit=2", 200, `rel="next"`},
-		{"/posts?_sort=title&_order=desc&_start=1&_end=3", 200, "X-Total-Count: 7"},
-		{"/posts?title=R%26D", 200, `"id": 1`},
-		{"/posts?title=red+boots", 200, `"id": 2`},
-		{"/posts?title=red%2Bboots", 200, `"id": 7`},
-		{"/posts?q=C%2B%2B", 200, `"id": 3`},
-		{"/posts?q=100%25", 200, `"id": 4`},
-		{"/posts?q=Z%C3%BCrich%20%E6%9D%B1", 200, `"id": 5`},
-		{"/posts?id[]=1&id[]=3&load=never&ttl=x", 200, "C++"},
-		{"/posts/@me", 200, "Rust"},
-		{"/posts/99", 404, "{}"},
-		{"/posts/%E0%A4", 500, "URIError"},
-		{"/posts?title_like=(", 500, "SyntaxError"},
-	})
+var policies = map[string]string{
+	"public": "max-age=3600", "private": "private, max-age=3600", "checked": "no-cache", "unstored": "no-store", "large": "max-age=3600", "unsaid": "",
 }
 
-func TestPrometheus(t *testing.T) {
-	t.Parallel()
-	program := harness.Need(t, "prometheus", "install the package prometheus")
-	port := harness.FreePort(t)
-	origin := startOrigin(t, port, "/-/ready", map[string]string{"empty.yaml": ""},
-		program, "--config.file=empty.yaml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:"+port)
+const shopMaxValue = 64 << 10
 
-	const query = "/api/v1/query?time=1000&query="
-	compare(t, origin, "; hit", []probe{
-		{query + "1%2B2", 200, `"3"`},
-		{query + "7+%25+4", 200, `"3"`},
-		{query + "%22R%26D%22", 200, `"R\u0026D"`},
-		{query + "%22Z%C3%BCrich%22", 200, "Zürich"},
-		{"/api/v1/query_range?query=time()&start=1970-01-01T01:00:00%2B01:00&end=30&step=15", 200, `[15,"15"]`},
-		{"/api/v1/series?match[]=up&start=0&end=1", 200, `"data":[]`},
-		{query + "1+2", 400, "parse error"},
-		{query + "sum(", 400, "parse error"},
-		{"/api/v1/nothing", 404, "not found"},
-	})
+var callers = [][]string{
+	nil, {alice}, {"Authorization: carol"}, {bob}, {alice, bob}, {alice, "Accept: text/csv"}, {"X-Tenant: 1"}, {"X-Tenant: 2"}, {"Accept-Language: de"},
 }
 
-// startOrigin runs a server in a folder with these files, and waits until a path answers 200.
-func startOrigin(t *testing.T, port, readyPath string, files map[string]string, args ...string) *harness.Client {
-	t.Helper()
-	dir := t.TempDir()
-	for name, content := range files {
-		harness.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+// signature names a caller.
+func signature(header http.Header) string {
+	return fmt.Sprint(header["Authorization"], header["Cookie"], header["Accept"], header["X-Tenant"], header["Accept-Language"])
+}
+
+func newShop() *shop { return &shop{items: map[string]string{}, versions: map[string]int{}} }
+
+func (s *shop) serve(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // a short body shows in the reply
+	path := strings.TrimPrefix(r.URL.Path, "/base/")
+	collection, _, isItem := strings.Cut(path, "/")
+	w.Header().Set("X-Caller", signature(r.Header))
+	w.Header().Set("Content-Type", "text/plain")
+	if policy := policies[collection]; policy != "" {
+		w.Header().Set("Cache-Control", policy)
 	}
-	process, err := launch.Command{Dir: dir, Args: args}.Start(context.Background())
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	item, exists := s.items[path]
+	version := s.versions[path]
+	switch {
+	case path == "search":
+		fmt.Fprint(w, r.Method, signature(r.Header), r.URL.RawQuery, string(body))
+	case r.Method != "GET" && r.Method != "HEAD":
+		s.write(w, r, collection, path, string(body))
+	case isItem && !exists:
+		harness.Respond(404, "nothing for "+signature(r.Header))(w, r)
+	default:
+		text := fmt.Sprint(version, " ", item, r.URL.RawQuery, signature(r.Header))
+		if collection == "large" {
+			text = strings.Repeat(text, shopMaxValue/len(text)+1)
+		}
+		w.Header().Set("ETag", etagOf(version))
+		w.Header().Set("Link", "<http://"+r.Host+"/base/"+collection+`?page=2>; rel="next"`)
+		http.ServeContent(w, r, "", dateOf(version), strings.NewReader(text))
+	}
+}
+
+func (s *shop) write(w http.ResponseWriter, r *http.Request, collection, path, body string) {
+	if etag := r.Header.Get("If-Match"); etag != "" && etag != etagOf(s.versions[path]) {
+		harness.Respond(412, "changed")(w, r)
+		return
+	}
+	status := 200
+	if path == collection {
+		path, status = collection+"/"+strconv.Itoa(s.versions[collection]%3), 201
+		w.Header().Set("Location", "http://"+r.Host+"/base/"+path)
+	}
+	s.items[path] = body
+	if r.Method == "DELETE" {
+		delete(s.items, path)
+	}
+	s.versions[path]++
+	s.versions[collection]++
+	harness.Respond(status, strconv.Itoa(s.versions[path]), "ETag: "+etagOf(s.versions[path]), "Set-Cookie: wrote="+body)(w, r)
+}
+
+func etagOf(version int) string    { return `"` + strconv.Itoa(version) + `"` }
+func dateOf(version int) time.Time { return time.Unix(1e9+int64(version), 0).UTC() }
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+type request struct {
+	method, path, body string
+	caller, conditions []string
+}
+
+func (r request) isWrite() bool {
+	return r.method != "GET" && r.method != "HEAD" && !strings.HasPrefix(r.path, "search")
+}
+
+func randomRequest(random *rand.Rand, collection string) request {
+	r := request{method: "GET", path: collection + pick(random, "", "/0", "/1", "/2"), caller: pick(random, callers...)}
+	version := random.IntN(4)
+	etag, date := etagOf(version), dateOf(version).Format(http.TimeFormat)
+	switch n := random.IntN(40); {
+	case n < 2:
+		r.method, r.body = pick(random, "PUT", "PUT", "PATCH", "POST", "DELETE"), strconv.Itoa(random.Int())
+		r.conditions = pick(random, nil, nil, []string{"If-Match: " + etag})
+		return r
+	case n < 5:
+		r.method, r.path, r.body = pick(random, "POST", "POST", "GET"), pick(random, "search", "search?q"), ""
+		if r.method == "POST" {
+			r.body = pick(random, "", "a", "b")
+		}
+		return r
+	case n < 8:
+		r.method = "HEAD"
+	case n < 18:
+		r.conditions = []string{"Range: bytes=" + pick(random, "0-0", "3-9", "5-", "-4", "2-999999", "999999-")}
+		r.conditions = append(r.conditions, pick(random, nil, nil, []string{"If-Range: " + etag}, []string{"If-Range: " + date})...)
+	}
+	r.path += pick(random, "", "", "", "?page=2")
+	r.conditions = append(r.conditions, pick(random, nil, nil, nil,
+		[]string{"If-None-Match: " + etag}, []string{"If-None-Match: W/" + etag}, []string{"If-Modified-Since: " + date})...)
+	return r
+}
+
+// outcome sends a request to an API at a base path, and describes what a caller would act on.
+func (r request) outcome(t *testing.T, c *harness.Client, base string) (text string, header http.Header) {
+	got, err := send(t.Context(), c, r.method, base+r.path, r.body, slices.Concat(r.caller, r.conditions)...)
 	harness.Check(t, err)
-	t.Cleanup(process.Kill)
-	origin := harness.NewClient(t, "127.0.0.1:"+port, nil)
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	harness.Check(t, process.Await(ctx, func() error {
-		got, err := read(ctx, origin, readyPath)
-		if err == nil && got.status != http.StatusOK {
-			return errors.New(got.body)
+	names := []string{"X-Caller", "ETag", "Last-Modified", "Cache-Control", "Content-Type", "Content-Range", "Link", "Location", "Set-Cookie"}
+	switch {
+	case got.status == 304:
+		names = []string{"ETag", "Cache-Control"}
+	case got.status == 416: // each server words this error itself
+		names, got.body = []string{"Content-Range"}, ""
+	case got.status == 404 || strings.HasPrefix(r.path, "search"): // the cache may add an ETag
+		names = []string{"X-Caller", "Content-Type"}
+	}
+	text = strconv.Itoa(got.status)
+	for _, name := range names {
+		text += fmt.Sprintf("\n%s: %q", name, got.header.Values(name))
+	}
+	return strings.ReplaceAll(text, c.URL+base, "") + "\n" + got.body, got.header
+}
+
+var shopSettings = env{"LOADER_WRITES": "true", "LOADER_CACHE_POST": "search", "MAX_VALUE": strconv.Itoa(shopMaxValue)}
+
+// TestRandomRequestsGiveWhatTheOriginGives sends each request to one shop directly, and to its twin through the cache.
+// In a fleet the first instance takes the writes, and the second may lag behind it for a moment.
+func TestRandomRequestsGiveWhatTheOriginGives(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		direct := harness.NewClient(t, strings.TrimPrefix(harness.NewLoader(t, newShop().serve).URL, "http://"), nil)
+		instances := startShop(t, b)
+		random := rand.New(rand.NewPCG(5, 6))
+		hits, statuses := 0, map[string]bool{}
+		for _, collection := range []string{"public", "private", "checked", "unstored", "large", "unsaid"} {
+			for range 500 {
+				r, in := randomRequest(random, collection), pick(random, instances...)
+				if r.isWrite() {
+					in = instances[0]
+				}
+				want, wantHeader := r.outcome(t, direct, "/base/")
+				statuses[want[:3]] = true
+				harness.Eventually(t, fmt.Sprintf("%+v to give %.500s", r, want), func() bool {
+					got, header := r.outcome(t, in.Client, "/through/api/")
+					if caller := header.Get("X-Caller"); caller != "" && caller != wantHeader.Get("X-Caller") || got != want && in == instances[0] {
+						t.Fatalf("%+v gave, with %q:\n%.500s\nwant:\n%.500s", r, header["Cache-Status"], got, want)
+					}
+					if strings.Contains(header.Get("Cache-Status"), hit) {
+						hits++
+					}
+					return got == want
+				})
+			}
 		}
-		return err
-	}))
-	return origin
-}
-
-// compare expects each probe to give through the cache what it gives directly: on a
-// miss, when it is cached, and after a restart. Cached is a 200's Cache-Status by then.
-func compare(t *testing.T, origin *harness.Client, cached string, probes []probe) {
-	in := harness.Start(t, env{"LOADER_URL": origin.URL + "/{+key}"})
-	round := func(when, cacheStatus string) {
-		for _, p := range probes {
-			want, err := read(t.Context(), origin, p.target)
-			harness.Check(t, err)
-			if want.status != p.status || !strings.Contains(want.String(), p.holds) {
-				t.Fatalf("%s gave %v directly, want %d with %s", p.target, want, p.status, p.holds)
-			}
-			got, err := read(t.Context(), in.Client, "/through"+p.target)
-			harness.Check(t, err)
-			if status := got.header.Get("Cache-Status"); p.status == 200 && !strings.Contains(status, cacheStatus) {
-				t.Errorf("%s, %s: Cache-Status is %q, want %q", p.target, when, status, cacheStatus)
-			}
-			if !reflect.DeepEqual(got.comparable(), want.comparable()) {
-				t.Errorf("%s, %s: got %v\nwant %v", p.target, when, got.comparable(), want.comparable())
-			}
+		if hits < 300 || len(statuses) != 7 {
+			t.Errorf("%d hits and the statuses %v; the test needs many hits, and 200, 201, 206, 304, 404, 412 and 416", hits, statuses)
 		}
-	}
-	round("on a miss", "fwd=uri-miss; fwd-status=200; stored")
-	round("when cached", cached)
-	in.Restart()
-	round("after a restart", cached)
+	})
 }
 
-type answer struct {
-	status int
-	header http.Header
-	body   string
+// startShop starts one instance, or two of a fleet.
+func startShop(t *testing.T, b backend) []*harness.Instance {
+	in, _ := start(t, b, shopSettings, newShop().serve)
+	if in.Env["VALKEY_URL"] == "" {
+		return []*harness.Instance{in}
+	}
+	return []*harness.Instance{in, harness.Start(t, in.Env)}
 }
 
-// read is Client.Get without its check against the cache's own spec.
-func read(ctx context.Context, c *harness.Client, target string) (answer, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL+target, nil)
-	if err != nil {
-		return answer{}, err
-	}
-	resp, err := c.HTTP.Do(req)
-	if err != nil {
-		return answer{}, err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	return answer{resp.StatusCode, resp.Header, string(body)}, err
-}
-
-func (a answer) String() string {
-	var header strings.Builder
-	_ = a.header.Write(&header) // a Builder does not fail
-	return fmt.Sprintf("%d\n%s\n%s", a.status, &header, a.body)
-}
-
-// comparable returns a without the headers that the cache is documented to drop, add or replace.
-func (a answer) comparable() answer {
-	a.header = a.header.Clone()
-	maps.DeleteFunc(a.header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Access-Control-") })
-	for _, name := range []string{
-		"Connection", "Keep-Alive", "Content-Length", "Date", "Age", "Cache-Status", "ETag",
-		"X-Content-Type-Options", "Content-Security-Policy", "Cross-Origin-Resource-Policy",
-	} {
-		a.header.Del(name)
-	}
-	return a
+func TestSimultaneousCallersGetTheirOwnRepliesAndChanges(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		instances := startShop(t, b)
+		collections := []string{"public", "private", "checked", "unstored", "large"}
+		var acknowledged [2][5]atomic.Int64 // the writes to each collection, by instance
+		var group sync.WaitGroup
+		for n := range 2 * len(callers) {
+			group.Go(func() {
+				random, caller, at := rand.New(rand.NewPCG(7, uint64(n))), callers[n/2], n/2%len(instances)
+				header := headerOf(caller)
+				for range 100 {
+					c := random.IntN(len(collections))
+					target := "/through/api/" + collections[c]
+					if random.IntN(10) == 0 {
+						instances[at].Put(target+"/0", "v", caller...).Want(200).WantHeader("X-Caller", signature(header))
+						acknowledged[at][c].Add(1)
+						continue
+					}
+					least := acknowledged[at][c].Load()
+					reply := instances[at].Get(target, caller...).Want(200).WantHeader("X-Caller", signature(header))
+					var version int64
+					if _, err := fmt.Sscan(reply.Body, &version); err != nil || version < least || !strings.HasSuffix(reply.Body, signature(header)) {
+						t.Errorf("%q got %v after %d writes", caller, reply, least)
+					}
+				}
+			})
+		}
+		group.Wait()
+	})
 }

@@ -15,6 +15,19 @@ type (
 	backend = harness.Backend
 )
 
+var local = harness.Local
+
+const (
+	anHour = "Cache-Control: max-age=3600"
+
+	// Parts of a Cache-Status.
+	hit         = "nexcached; hit"
+	loaded      = "fwd=uri-miss; fwd-status=200; stored"
+	revalidated = "fwd=stale; fwd-status=304"
+)
+
+var large = strings.Repeat("0123456789", 50_000)
+
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // start starts an instance that loads the keys under api/ from /base/ on a new origin,
@@ -30,10 +43,23 @@ func start(t *testing.T, b backend, settings env, handler http.HandlerFunc) (*ha
 // wantReply expects a status and a body, and a Cache-Status that holds the text.
 func wantReply(t *testing.T, reply harness.Reply, status int, body, cacheStatus string) harness.Reply {
 	t.Helper()
-	if got := reply.Header.Get("Cache-Status"); reply.Status != status || reply.Body != body || !strings.Contains(got, cacheStatus) {
+	if got := strings.Join(reply.Header["Cache-Status"], ", "); reply.Status != status || reply.Body != body || !strings.Contains(got, cacheStatus) {
 		t.Errorf("%v with %q, want %d %.100q with %q", reply, got, status, body, cacheStatus)
 	}
 	return reply
+}
+
+func isHit(reply harness.Reply) bool {
+	return strings.Contains(strings.Join(reply.Header["Cache-Status"], ", "), hit)
+}
+
+func lastCall(t *testing.T, origin *harness.Loader) *harness.Call {
+	t.Helper()
+	calls := origin.Calls()
+	if len(calls) == 0 {
+		t.Fatal("the origin was not called")
+	}
+	return calls[len(calls)-1]
 }
 
 func echoTarget(w http.ResponseWriter, r *http.Request) { harness.Respond(200, r.RequestURI)(w, r) }

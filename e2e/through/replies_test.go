@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
@@ -35,9 +36,6 @@ func TestWhatThroughRefuses(t *testing.T) {
 	for _, key := range []string{"session/1", "plain/1"} {
 		in.Get("/through/"+key).WantProblem(404, "{+key}")
 	}
-	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
-		in.Do(method, "/through/api/a", "").WantProblem(405)
-	}
 	for _, path := range []string{"../a", "%2e%2e/a", "..%2fa", "..%5ca", "..;/a", "a/.%2E?q"} {
 		in.Get("/through/api/" + path).WantProblem(400)
 	}
@@ -45,32 +43,20 @@ func TestWhatThroughRefuses(t *testing.T) {
 	in.Get("/keys/plain/posts%3Fpage=1").WantProblem(404, "{+key}")
 }
 
-func TestNoHeaderOfTheCallersReachesTheOrigin(t *testing.T) {
-	harness.EachBackend(t, func(t *testing.T, b backend) {
-		in, origin := start(t, b, env{"TOKEN": "the-caller's"}, echoTarget)
-		const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-		in.Get("/through/api/a", "Traceparent: "+traceparent, "Cookie: caller", "Accept: caller", `If-None-Match: "caller"`, "Range: caller").Want(200)
-		if header := origin.Calls()[0].Header; strings.Contains(fmt.Sprint(header), "caller") || header.Get("Traceparent") != traceparent {
-			t.Errorf("the origin got %v", header)
-		}
-		in.Token = ""
-		in.Get("/through/api/a").Want(401)
-	})
-}
-
 // page is a reply with headers to keep, and headers to drop, which all say "theirs".
 var page = harness.Respond(203, "[]",
 	"Content-Type: application/json", "Cache-Control: max-age=3600", "Age: 100",
-	`Link: </p/2>; rel="next"`, `Link: </p/9>; rel="last"`, "X-Total-Count: 90", "Content-Range: items 0-9/90", "X-Latin: caf\xe9", "X-Empty:",
-	`ETag: "theirs"`, "Access-Control-Allow-Origin: theirs", "Alt-Svc: theirs", "Strict-Transport-Security: theirs",
+	`Link: <//a.test/2>; rel="next"`, `Link: <//a.test/9>; rel="last"`, "X-Total-Count: 90", "Content-Range: items 0-9/90", "X-Latin: caf\xe9", "X-Empty:",
+	`ETag: W/"v1"`, "Last-Modified: "+modified, "Access-Control-Allow-Origin: theirs", "Alt-Svc: theirs", "Strict-Transport-Security: theirs",
 	"Connection: X-Hop", "X-Hop: theirs", "Keep-Alive: theirs", "X-Content-Type-Options: theirs")
 
 func wantPage(t *testing.T, reply harness.Reply, cacheStatus string) {
 	t.Helper()
 	wantReply(t, reply, 203, "[]", cacheStatus).
 		WantHeader("Content-Type", "application/json").WantHeader("Cache-Control", "max-age=3600").
-		WantHeader("Link", `</p/2>; rel="next", </p/9>; rel="last"`).WantHeader("X-Total-Count", "90").
-		WantHeader("Content-Range", "items 0-9/90").WantHeader("X-Latin", "caf\xe9")
+		WantHeader("Link", `<//a.test/2>; rel="next", <//a.test/9>; rel="last"`).WantHeader("X-Total-Count", "90").
+		WantHeader("Content-Range", "items 0-9/90").WantHeader("X-Latin", "caf\xe9").
+		WantHeader("ETag", `W/"v1"`).WantHeader("Last-Modified", modified)
 	age, _ := strconv.Atoi(reply.Header.Get("Age"))
 	if age < 100 || age > 200 || len(reply.Header["X-Empty"]) != 1 || strings.Contains(fmt.Sprint(reply.Header), "theirs") {
 		t.Errorf("%v with %v", reply, reply.Header)
@@ -82,8 +68,23 @@ func TestHeadersAreKept(t *testing.T) {
 		in, _ := start(t, b, nil, page)
 		wantPage(t, in.Get("/through/api/p"), "stored")
 		wantPage(t, in.Get("/through/api/p"), "; hit")
-		etag := in.Get("/keys/api/p").WantValue("[]").WantHeader("Link", "").WantHeader("Age", "").Header.Get("ETag")
-		in.Get("/through/api/p", "If-None-Match: "+etag).Want(304).WantHeader("Cache-Control", "max-age=3600")
+		in.Get("/keys/api/p").WantValue("[]").WantHeader("Link", "").WantHeader("Age", "")
+		in.Get("/through/api/p", `If-None-Match: W/"v1"`).Want(304).WantHeader("Cache-Control", "max-age=3600")
+	})
+}
+
+func TestOriginsDateAndCacheStatusAreKept(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		date := time.Now().Add(-time.Minute).UTC().Format(http.TimeFormat)
+		in, _ := start(t, b, nil, harness.Respond(200, "v", anHour, "Date: "+date, "Cache-Status: cdn; fwd=miss"))
+		for _, ours := range []string{"nexcached; " + loaded, hit} {
+			reply := wantReply(t, in.Get("/through/api/a"), 200, "v", "cdn; fwd=miss, "+ours).WantHeader("Date", date)
+			if len(reply.Header["Age"]) != 1 && ours == hit {
+				t.Errorf("a hit has the Age %q", reply.Header["Age"])
+			}
+			// The origin sent no ETag, so this is the cache's.
+			in.Get("/through/api/a", "If-None-Match: "+reply.Header.Get("ETag")).Want(304)
+		}
 	})
 }
 
@@ -94,8 +95,8 @@ func TestOriginCannotLiftTheBrowserGuards(t *testing.T) {
 		ours := in.Get("/keys/page").Header
 		for _, status := range []int{200, 404, 500} {
 			origin.Serve(harness.Respond(status, "<script></script>", "Content-Type: text/html",
-				"Content-Security-Policy: script-src *", "Cross-Origin-Resource-Policy: cross-origin", "Set-Cookie: a=b"))
-			reply := in.Get("/through/api/page").Want(status).WantHeader("Set-Cookie", "")
+				"Content-Security-Policy: script-src *", "Cross-Origin-Resource-Policy: cross-origin", "Cache-Control: no-store"))
+			reply := in.Get("/through/api/page").Want(status)
 			for _, name := range []string{"Content-Security-Policy", "X-Content-Type-Options"} {
 				reply.WantHeader(name, ours.Get(name))
 			}
@@ -117,13 +118,17 @@ func TestStatuses(t *testing.T) {
 			{204, 200, true, false},
 			{404, 404, true, false},
 			{410, 404, true, false},
-			{400, 502, false, false},
-			{403, 502, false, false},
-			{422, 502, false, false},
-			{302, 502, false, true},
+			{201, 502, true, false},
+			{202, 502, true, false},
+			{301, 502, true, false},
+			{302, 502, true, false},
+			{400, 502, true, false},
+			{403, 502, true, false},
+			{422, 502, true, false},
 			{401, 502, false, true},
 			{408, 502, false, true},
 			{429, 502, false, true},
+			{500, 502, false, true},
 			{503, 502, false, true},
 		} {
 			body := "their message"
@@ -140,11 +145,18 @@ func TestStatuses(t *testing.T) {
 					reply.WantHeader("Content-Type", "text/x-theirs")
 				}
 			}
+			if counted := in.Stats().LoadErrors > errors; counted != c.failure {
+				t.Errorf("%d counts as a failure: %v", c.status, counted)
+			}
 			if reply := in.Get("/keys/" + key).Want(c.onKeys); c.onKeys != 200 && strings.Contains(reply.Body+fmt.Sprint(reply.Header), "their") {
 				t.Errorf("%v shows the origin's reply", reply)
 			}
-			if counted := in.Stats().LoadErrors > errors; counted != c.failure {
-				t.Errorf("%d counts as a failure: %v", c.status, counted)
+
+			origin.Serve(harness.Respond(c.status, body))
+			for range 2 {
+				if reply := wantReply(t, in.Get("/through/"+key+"/no-lifetime"), c.status, body, ""); isHit(reply) && c.onKeys != 200 {
+					t.Errorf("%v, which names no lifetime, was stored", reply)
+				}
 			}
 		}
 	})

@@ -10,13 +10,6 @@ import (
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
-const (
-	revalidated = "fwd=stale; fwd-status=304"
-	loaded      = "fwd=uri-miss; fwd-status=200; stored"
-)
-
-var large = strings.Repeat("0123456789", 50_000)
-
 func TestUnchangedValueIsNotSentAgain(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		for validator, modified := range map[string]time.Time{"ETag": {}, "Last-Modified": time.Unix(1e9, 0)} {
