@@ -10,7 +10,7 @@ import (
 )
 
 // The origin is the API behind the caches. Its count of requests tells hits from misses, whatever a cache claims.
-// It answers /keys/KEY with the value alone, and /through/KEY with [apiHeaders] too.
+// It answers /keys/KEY with the value alone, and /through/KEY with [apiHeaders] too. A PUT gets its own body back.
 type origin struct {
 	address  string
 	requests atomic.Int64
@@ -50,6 +50,10 @@ var cacheControl = fmt.Sprint("max-age=", lifetime)
 
 func (o *origin) serve(ctx *fasthttp.RequestCtx) {
 	o.requests.Add(1)
+	if string(ctx.Path()) == streamPath {
+		serveStream(ctx)
+		return
+	}
 	route, key, _ := strings.Cut(string(ctx.Path()[1:]), "/")
 	var size, number int
 	if _, err := fmt.Sscanf(key, keyFormat, &size, &number); err != nil {
@@ -67,6 +71,10 @@ func (o *origin) serve(ctx *fasthttp.RequestCtx) {
 	}
 	ctx.Response.Header.Set("Cache-Control", cacheControl)
 	ctx.SetContentType("application/octet-stream")
+	if ctx.IsPut() {
+		ctx.SetBody(ctx.PostBody())
+		return
+	}
 	ctx.SetBodyString(values(number).value())
 }
 

@@ -1,6 +1,9 @@
 package main
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"strings"
+)
 
 var (
 	nginx   = contender{"nginx", []string{"nginx"}, startNginx}
@@ -13,6 +16,7 @@ func startNginx(r *rig, s setup) (*server, error) {
 		return nil, err
 	}
 	values := confValues{Listen: p.listenAddress(), Origin: r.origin.address, Misses: s.misses, Sendfile: s.size >= 16*kib}
+	values.Variants = strings.Contains(s.headers, "Authorization:")
 	if s.tls {
 		values.Cert = filepath.Join(p.command.Dir, certificateFile)
 	}

@@ -57,7 +57,7 @@ func (r *rig) folder(parent string) (string, error) {
 // confValues are what the files in conf/ refer to.
 type confValues struct {
 	Listen, Port, Socket, Origin, Cert string
-	Sendfile, Misses                   bool
+	Sendfile, Misses, Variants         bool
 }
 
 // render fills in a file of conf/ and returns the path of the result.

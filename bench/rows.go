@@ -44,7 +44,7 @@ func sections() []section {
 			[]row{hitRow(100, 1000), hitRow(256, 10_000), hitRow(kib, 5000), hitRow(16*kib, 2000)}, valkeyHitRows(),
 		)},
 		{"documents", documentColumns, nil, documentRows()},
-		{"through", loadColumns, detailsExcept(), throughRows()},
+		{"through", loadColumns, detailsExcept(), append(throughRows(), sdkRows()...)},
 		{"miss", loadColumns, detailsExcept(), []row{missRow(256), missRow(16 * kib)}},
 		{"large", loadColumns, detailsExcept("Rate ratio"), []row{
 			hitRow(64*kib, 500), hitRow(mib, 64),
