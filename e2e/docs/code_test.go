@@ -1,11 +1,14 @@
 package docs
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nexcached/nexcached/e2e/clients"
@@ -112,7 +115,18 @@ func readersAPI() http.Handler {
 	mux.HandleFunc("/search", func(w http.ResponseWriter, r *http.Request) {
 		harness.Respond(http.StatusOK, `{"query":"`+r.FormValue("q")+`","found":3}`)(w, r)
 	})
-	mux.Handle("/users/42/cart", harness.Respond(http.StatusOK, `{"user":42,"items":2}`, "Cache-Tag: user-42"))
+	mux.Handle("/users/42", harness.Respond(http.StatusOK, `{"id":42}`, "Cache-Tag: user-42"))
+	var carts sync.Map
+	carts.Store("Bearer ada", `"boots"`)
+	mux.HandleFunc("GET /cart", func(w http.ResponseWriter, r *http.Request) {
+		items, _ := carts.LoadOrStore(r.Header.Get("Authorization"), "")
+		harness.Respond(http.StatusOK, fmt.Sprintf("[%s]\n", items), "Cache-Control: private, max-age=60")(w, r)
+	})
+	mux.HandleFunc("POST /cart", func(w http.ResponseWriter, r *http.Request) {
+		carts.Store(r.Header.Get("Authorization"), strconv.Quote(r.FormValue("item")))
+		fmt.Fprintln(w, "added")
+	})
+	mux.Handle("POST /graphql", harness.Respond(http.StatusOK, `{"data":{"shoes":[]}}`, "Content-Type: application/json"))
 	mux.Handle("/news", harness.Respond(http.StatusOK, `[]`, "Set-Cookie: visitor=1"))
 	return mux
 }
