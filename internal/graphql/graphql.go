@@ -4,6 +4,8 @@ package graphql
 
 import (
 	"bytes"
+	"cmp"
+	"mime"
 	"net/url"
 	"strings"
 
@@ -36,23 +38,34 @@ type Request struct {
 // as it is, and a JSON object or an array of them.
 func Classify(r Request) Kind {
 	path, query, _ := strings.Cut(r.Target, "?")
-	contentType := strings.ToLower(r.ContentType)
-	if r.Encoding != "" && r.Encoding != "identity" || strings.HasPrefix(contentType, "multipart/") {
+	contentType, readable := r.mediaType()
+	if !readable {
 		return Write
 	}
 	op := operation{expected: strings.Contains(strings.ToLower(path), "graphql")}
 	op.addForm(query)
+	isForm := contentType == "application/x-www-form-urlencoded"
+	if isForm { // and it may be JSON as well, since curl gives every body this type
+		op.addForm(view.String(r.Body))
+	}
 	switch body := bytes.TrimPrefix(r.Body, []byte("\ufeff")); {
 	case jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
 		return op.withJSON(newDecoder(body))
-	case strings.HasPrefix(contentType, "application/x-www-form-urlencoded"):
-		op.addForm(view.String(body))
+	case isForm:
 	case strings.HasPrefix(contentType, "application/graphql"):
 		op.add("query", view.String(body))
 	case namesWrite(view.String(body)): // a lenient parser may find an operation in it
 		return Write
 	}
 	return op.kind()
+}
+
+// mediaType reports false if a server may find another text in the body than its bytes spell.
+func (r Request) mediaType() (_ string, readable bool) {
+	mediaType, parameters, err := mime.ParseMediaType(cmp.Or(r.ContentType, "application/octet-stream"))
+	inUTF8 := strings.EqualFold(cmp.Or(parameters["charset"], "utf-8"), "utf-8")
+	encoded := r.Encoding != "" && r.Encoding != "identity"
+	return mediaType, err == nil && inUTF8 && !encoded && !strings.HasPrefix(mediaType, "multipart/")
 }
 
 func newDecoder(text []byte) *jsontext.Decoder {
@@ -89,7 +102,10 @@ func (op *operation) add(name, value string) {
 }
 
 func (op *operation) addForm(form string) {
-	values, _ := url.ParseQuery(strings.ReplaceAll(form, ";", "%3B"))
+	values, err := url.ParseQuery(strings.ReplaceAll(form, ";", "%3B"))
+	if err != nil { // a lenient parser may find an operation in what this one left out
+		op.text = Write
+	}
 	for name, list := range values {
 		for _, value := range list {
 			op.add(name, value)
