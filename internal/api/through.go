@@ -98,8 +98,10 @@ func (a *API) readThrough(p *passage) error {
 	}
 	if ranges := p.w.RequestHeader("Range"); origin.IsByteRange(ranges) && p.r.Method == http.MethodGet {
 		p.Range = origin.Fields{{Name: "Range", Value: ranges}}
-		if validator := p.w.RequestHeader("If-Range"); validator != "" {
-			p.Range = append(p.Range, origin.Field{Name: "If-Range", Value: validator})
+		for _, name := range [...]string{"If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since"} {
+			if condition := p.w.RequestHeader(name); condition != "" {
+				p.Range = append(p.Range, origin.Field{Name: name, Value: condition})
+			}
 		}
 	}
 	if p.Key == "" || len(p.Key) > entry.MaxKey {

@@ -124,7 +124,7 @@ type Request struct {
 // Relay is a request whose caller is to get the origin's own answer.
 type Relay struct {
 	origin.Request
-	// Range has the caller's Range and If-Range, for a body that is too large to store.
+	// Range has the caller's Range and its conditions, for a body that is too large to store.
 	Range origin.Fields
 	// GraphQL says that a reply which lists errors is not to be stored.
 	GraphQL bool
