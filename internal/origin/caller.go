@@ -46,7 +46,7 @@ var treatmentsByPrefix = [...]struct {
 	prefix string
 	treatment
 }{
-	{"If-", forWrites}, {"Sec-", dropped}, {"X-Forwarded-", dropped},
+	{"If-", forWrites}, {"Sec-", dropped}, {"X-Forwarded-", dropped}, {"X-Envoy-Original-", dropped},
 	{"X-B3-", sent}, {"X-Datadog-", sent}, {"X-Envoy-", sent}, {"X-Stainless-", sent}, {"Ot-Tracer-", sent},
 }
 
