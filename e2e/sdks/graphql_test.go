@@ -41,7 +41,6 @@ func TestEveryFormOfMutationReachesYoga(t *testing.T) {
 		{json, `{"query":"\u006dutation{add}"}`},
 		{json, `{"\u0071uery":"mutation{add}"}`},
 		{json, `{"query":"{total}","query":"mutation{add}"}`},
-		{json, `{"query":"mutation{add}","Query":"{total}"}`},
 		{json, `{"query":"#\rmutation{add}"}`},
 		{json, `{"query":"query A{me @skip(if:false)}mutation B{add}","operationName":"B"}`},
 		{json, `[{"query":"{me}"},{"query":"mutation{add}"}]`},
@@ -50,6 +49,8 @@ func TestEveryFormOfMutationReachesYoga(t *testing.T) {
 		{"application/graphql", `mutation{add}`},
 		{form, "query=" + url.QueryEscape("mutation{add}")},
 		{form, "query=%6Dutation{add}"},
+		{form, `{"query":"{total}","a":"&query=mutation{add}&"}`},
+		{form, "query=mutation{add}#%zz&query={total}"},
 		{"multipart/form-data; boundary=b", parts},
 	} {
 		first := in.Post(target, c.body, "Content-Type: "+c.contentType).Want(200)

@@ -45,7 +45,13 @@ func TestCookieOfARevalidation(t *testing.T) {
 	t.Parallel()
 	in, origin := start(t, local, nil, harness.Respond(200, "v", `ETag: "1"`, "Cache-Control: no-cache"))
 	in.Get("/through/api/a").WantValue("v")
-	origin.Serve(harness.Respond(304, "", "Set-Cookie: a=1"))
+	origin.Serve(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("If-None-Match") == "" {
+			harness.Respond(200, "v")(w, r)
+		} else {
+			harness.Respond(304, "", "Set-Cookie: a=1")(w, r)
+		}
+	})
 	in.Get("/through/api/a").WantValue("v").WantHeader("Set-Cookie", "a=1")
 	origin.Serve(harness.Respond(200, "v"))
 	in.Get("/through/api/a").WantValue("v").WantHeader("Set-Cookie", "")

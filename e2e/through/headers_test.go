@@ -29,7 +29,8 @@ func TestHeadersThatAreNotSent(t *testing.T) {
 		{"Proxy-Authorization: caller"}, {"Proxy-Connection: caller"}, {"Host: caller"}, {"Nexcached-Token: the-caller's"},
 		{"User-Agent: caller"}, {"Accept-Encoding: caller"}, {"Cache-Control: caller"}, {"Pragma: caller"}, {"Range: bytes=0-"},
 		{`If-None-Match: "caller"`}, {"If-Modified-Since: caller"}, {`If-Range: "caller"`}, {"Sec-Ch-Ua: caller"},
-		{"Forwarded: for=caller"}, {"X-Forwarded-For: caller"}, {"X-Forwarded-Host: caller"}, {"Via: caller"},
+		{"Forwarded: for=caller"}, {"X-Forwarded-For: caller"}, {"X-Forwarded-Host: caller"}, {"Via: caller"}, {"X_Forwarded_For: caller"},
+		{"X-Envoy-Original-Path: caller"}, {"X-Envoy-Original-Dst-Host: caller"},
 	} {
 		target := "/through/api/" + strconv.Itoa(i)
 		in.Get(target, headers...)
@@ -83,7 +84,7 @@ func TestEveryOtherHeaderIsPartOfTheIdentity(t *testing.T) {
 			for _, cacheStatus := range []string{loaded, hit} {
 				wantReply(t, in.Get("/through/api/"+name, name+": a=1"), 200, "a=1", cacheStatus)
 				wantReply(t, in.Get("/through/api/"+name), 200, "", cacheStatus)
-				wantReply(t, in.Get("/through/api/"+name, name+": A=1"), 200, "A=1", cacheStatus)
+				wantReply(t, in.Get("/through/api/"+name, name+": b=1"), 200, "b=1", cacheStatus)
 			}
 		}
 	})
@@ -98,6 +99,7 @@ func TestWhichRequestsShareAnEntry(t *testing.T) {
 		then          string
 	}{
 		{nil, []string{"Accept: */*", "Accept-Language: *"}, hit},
+		{[]string{"Authorization: a"}, []string{"Authorization: A"}, loaded},
 		{[]string{"A: 1", "B: 2"}, []string{"b: 2", "a:  1"}, hit},
 		{[]string{"A: 1", "B: 2"}, []string{"A: 2", "B: 1"}, loaded},
 		{[]string{"A: 1", "A: 2"}, []string{"A: 2", "A: 1"}, loaded},

@@ -84,6 +84,8 @@ func TestGraphQLThatMayChangeSomethingIsAWrite(t *testing.T) {
 	}
 	in.Post("/through/api/graphql?query=mutation%7Badd%7D", `{"query":"{a}"}`, asJSON).Want(405)
 	in.Post("/through/api/graphql", "\x1f\x8b", asJSON, "Content-Encoding: gzip").Want(405)
+	in.Post("/through/api/graphql", `{"query":"+AG0-utation{add}"}`, asJSON+"; charset=utf-7").Want(405)
+	in.Post("/through/api/graphql", `{"query":"{a}","b":"&query=mutation{add}&"}`, "Content-Type: application/x-www-form-urlencoded").Want(405)
 	origin.WantCalls(0)
 
 	for _, body := range []string{`{"query":"{a}"}`, `{"query":"query Q($s:String){a(s:$s)}","variables":{"s":"x"}}`, `{"query":"{mutations}"}`} {

@@ -77,7 +77,11 @@ func TestRangeOfALargeBodyIsAskedOfTheOrigin(t *testing.T) {
 		}
 		in.Get("/through/api/a", "Range: bytes=0-9", `If-Range: "v0"`).WantValue(body)
 		in.Get("/through/api/a", "Range: bytes=9999999-").Want(416)
-		in.Get("/through/api/a", `If-None-Match: "v1"`).Want(304)
+		for _, spec := range []string{"X: 1", "Range: bytes=0-9"} {
+			in.Get("/through/api/a", spec, `If-None-Match: "v1"`).Want(304)
+			in.Get("/through/api/a", spec, `If-Match: "v0"`).Want(412) // or a download in parts could join two versions
+			in.Get("/through/api/a", spec, "If-Unmodified-Since: "+earlier).Want(412)
+		}
 		in.Get("/through/api/a").WantValue(body)
 	})
 }

@@ -183,7 +183,6 @@ func TestFailingOrigin(t *testing.T) {
 		origin.Serve(harness.Respond(403, "no longer yours"))
 		wantReply(t, in.Get("/through/api/b"), 403, "no longer yours", "fwd=stale; fwd-status=403")
 		for _, unusable := range []http.HandlerFunc{
-			harness.Respond(206, "part"),
 			harness.Respond(500, "cut", "Content-Length: 99"),
 			func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		} {

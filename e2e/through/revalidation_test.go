@@ -55,16 +55,17 @@ func TestNotModifiedUpdatesTheEntry(t *testing.T) {
 func TestInvalidationBeatsARevalidation(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		in, origin := start(t, b, nil, nil)
-		for name, c := range map[string]struct{ method, target, after string }{
-			"delete":  {"DELETE", "/keys/api/delete", "new"},
-			"prefix":  {"DELETE", "/keys?prefix=api/pre", "new"},
-			"tag":     {"DELETE", "/keys?tag=old", "new"},
-			"new-tag": {"DELETE", "/keys?tag=from-the-304", "new"},
-			"all":     {"DELETE", "/keys?all=true", "new"},
-			"put":     {"PUT", "/keys/api/put", ""},
+		// None covers the next one's entry, which a fleet would then keep for too short a time to revalidate it.
+		for _, c := range []struct{ name, method, target, after string }{
+			{"delete", "DELETE", "/keys/api/delete", "new"},
+			{"prefix", "DELETE", "/keys?prefix=api/pre", "new"},
+			{"tag", "DELETE", "/keys?tag=tag", "new"},
+			{"new-tag", "DELETE", "/keys?tag=renewed-new-tag", "new"},
+			{"put", "PUT", "/keys/api/put", ""},
+			{"all", "DELETE", "/keys?all=true", "new"},
 		} {
-			target := "/through/api/" + name
-			origin.Serve(harness.Respond(200, large, `ETag: "1"`, "Cache-Control: no-cache", "Cache-Tag: old"))
+			target := "/through/api/" + c.name
+			origin.Serve(harness.Respond(200, large, `ETag: "1"`, "Cache-Control: no-cache", "Cache-Tag: "+c.name))
 			in.Get(target).WantValue(large)
 
 			origin.Serve(nil)
@@ -77,11 +78,11 @@ func TestInvalidationBeatsARevalidation(t *testing.T) {
 				t.Error(reply)
 			}
 			origin.Serve(harness.Respond(200, "new"))
-			call.Serve(harness.Respond(304, "", "Cache-Control: max-age=3600", "Cache-Tag: from-the-304"))
+			call.Serve(harness.Respond(304, "", "Cache-Control: max-age=3600", "Cache-Tag: renewed-"+c.name))
 
 			// The read that was waiting may get either value, and the later one only the new.
 			if reply := (<-waiting).Want(200); reply.Body != large && reply.Body != c.after {
-				t.Errorf("%s: %v", name, reply)
+				t.Errorf("%s: %v", c.name, reply)
 			}
 			in.Get(target).WantValue(c.after)
 		}

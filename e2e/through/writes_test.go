@@ -42,7 +42,10 @@ func TestWriteIsSentOnAsItCame(t *testing.T) {
 	headers := []string{alice, bob, `If-Match: "v1"`, "If-Unmodified-Since: " + modified, "Content-Type: text/x", "Content-Encoding: gzip", "Idempotency-Key: 1"}
 	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE", "OPTIONS", "PROPFIND"} {
 		for _, body := range []string{"", "body", large} {
-			in.Do(method, "/through/api/a?b=%26", body, append(headers, "Connection: X-Hop", "X-Hop: 1")...).WantValue(method + " /base/a?b=%26 " + body)
+			got, err := send(t.Context(), in.Client, method, "/through/api/a?b=%26", body, append(headers, "Connection: X-Hop", "X-Hop: 1")...)
+			if got.body != method+" /base/a?b=%26 "+body {
+				t.Errorf("%s gave %.200v: %v", method, got, err)
+			}
 			call := lastCall(t, origin)
 			for _, header := range append(headers, "X-Hop: ") {
 				if name, value, _ := strings.Cut(header, ": "); call.Header.Get(name) != value || call.ContentLength != int64(len(body)) {

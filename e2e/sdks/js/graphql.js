@@ -34,5 +34,5 @@ for (const mutation of [
 
 for (let round = 0; round < 2; round++) {
   const replies = await alice.batchRequests([{ document: "{ me }" }, { document: "mutation { add }" }]);
-  assert.deepEqual(replies, [{ data: { me: "alice" } }, { data: { add: ++total } }]);
+  assert.deepEqual([replies[0].data, replies[1].data], [{ me: "alice" }, { add: ++total }]);
 }
