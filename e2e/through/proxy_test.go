@@ -25,6 +25,8 @@ func forwardProxy(t *testing.T, host string) *harness.Loader {
 		case r.Method == http.MethodConnect:
 			tunnel(t, w, host)
 		default:
+			// Or the server would close the request's body at the reply's head, before the transport has seen its end.
+			_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1.1 supports it
 			forward.ServeHTTP(w, r)
 		}
 	})
