@@ -34,7 +34,7 @@ func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
 	if in.fleet != nil {
 		defer in.fleet.Close()
 	}
-	adminServer := in.newServer(adminConnections)
+	adminServer := in.newServer(adminConnections, in.classes.admin, in.classes.admin, in.classes.admin)
 	defer adminServer.Shutdown(0)
 	admin, err := listen(adminServer, cfg.AdminAddr, in.api.AdminHandler, nil)
 	if err == nil && in.dump != nil {
@@ -68,9 +68,9 @@ func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
 }
 
 func (in *instance) restore(ctx context.Context) error {
-	pool := memory.NewPool(in.cfg.Memory.Restore, in.longestBody(), in.cache)
-	defer pool.Close()
-	return in.dump.Restore(ctx, in.dumpReader(pool))
+	account := memory.NewAccount(memory.Options{Own: in.cfg.Memory.Restore, Lender: in.cache})
+	defer account.Trim()
+	return in.dump.Restore(ctx, in.dumpReader(account.Class(memory.Limits{Max: int(in.cfg.MaxMemory), Source: memory.Spare})))
 }
 
 func (in *instance) trim(ctx context.Context) {
@@ -79,8 +79,7 @@ func (in *instance) trim(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-tick:
-			in.transit.Trim()
-			in.heap.Trim()
+			in.account.Trim()
 		}
 	}
 }

@@ -22,17 +22,16 @@ import (
 
 // An instance is the parts, wired.
 type instance struct {
-	cfg      *config.Config
-	log      zerolog.Logger
-	tls      *tls.Config
-	cache    *cache.Cache
-	heap     *memory.Heap
-	requests *memory.Class
-	transit  *memory.Pool
-	dump     *persist.File // nil if there is none
-	fleet    *fleet.Store  // nil outside fleet mode
-	api      *api.API
-	server   *server.Server
+	cfg     *config.Config
+	log     zerolog.Logger
+	tls     *tls.Config
+	cache   *cache.Cache
+	account *memory.Account
+	classes classes
+	dump    *persist.File // nil if there is none
+	fleet   *fleet.Store  // nil outside fleet mode
+	api     *api.API
+	server  *server.Server
 }
 
 // A store is the cache, or the fleet around it.
@@ -54,10 +53,10 @@ func (in *instance) wire() (err error) {
 	if in.cache, err = cache.New(options); err != nil {
 		return fmt.Errorf("NEXCACHED_MAX_MEMORY: %w", err)
 	}
-	in.heap = memory.NewHeap(cfg.Memory.Runtime, cfg.Memory.Heap, lender{in.cache, func() { in.transit.TrimToUse() }})
-	in.transit = memory.NewPool(cfg.Memory.Transit, in.longestBody(), lender{in.cache, in.heap.Trim})
-	in.requests = in.transit.Class(in.heap, int(cfg.MaxMemory), memory.Urgent)
-	in.cache.UseMemory(in.requests)
+	cfg.Memory.Account.Lender = in.cache
+	in.account = memory.NewAccount(cfg.Memory.Account)
+	in.classes = newClasses(in.account, cfg)
+	in.cache.UseMemory(cache.Memory{Reads: in.classes.reads, Pins: in.classes.pins, Leases: in.classes.leases, Compression: in.classes.spare})
 	if cfg.DumpPath != "" {
 		if in.dump, err = persist.Open(cfg.DumpPath, in.cache, in.log); err != nil {
 			return fmt.Errorf("NEXCACHED_DUMP_PATH: %w; use a writable file of this instance's own, or off", err)
@@ -67,28 +66,13 @@ func (in *instance) wire() (err error) {
 	if err != nil {
 		return err
 	}
-	in.server = in.newServer(int(cfg.MaxConnections))
+	in.server = in.newServer(in.connections(), in.classes.connections, in.classes.workers, in.classes.extras)
 	in.api = in.newAPI(store, stats.New(stats.Sources{
 		Version: version, MaxMemory: int(cfg.MaxMemory), MaxValue: int(cfg.MaxValue), Compression: bool(cfg.Compression),
 		Room: cfg.Room, Loaders: cfg.Loaders,
-		Cache: in.cache, Transit: in.transit.Used, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: usage,
+		Cache: in.cache, Transit: in.account.Buffered, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: usage,
 	}))
 	return nil
-}
-
-// A lender is the cache as one of its two borrowers sees it. Before it refuses a loan, it
-// has the other give back what that does not need now.
-type lender struct {
-	*cache.Cache
-	trimOther func()
-}
-
-func (l lender) Lend(n int, priority memory.Priority) bool {
-	if l.Cache.Lend(n, priority) {
-		return true
-	}
-	l.trimOther()
-	return l.Cache.Lend(n, priority)
 }
 
 func (in *instance) openStore() (_ store, err error) {
@@ -98,7 +82,7 @@ func (in *instance) openStore() (_ store, err error) {
 	}
 	in.fleet, err = fleet.Open(in.cache, fleet.Options{
 		URL: cfg.ValkeyURL, Namespace: cfg.ValkeyNamespace, MaxValue: int(cfg.MaxValue),
-		Calls: in.bodies(8), Values: in.bodies(4), Log: in.log,
+		Calls: in.classes.fleetCalls, Values: in.classes.fleetValues, Log: in.log,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("NEXCACHED_VALKEY_URL: %w", err)
@@ -110,52 +94,36 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 	cfg := in.cfg
 	maxValue, ttl := int(cfg.MaxValue), time.Duration(cfg.TTL)
 	reads := readthrough.New(store, readthrough.Options{
-		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.requests, Log: in.log, Meter: meter,
+		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.classes.waitingBatches, Log: in.log, Meter: meter,
 	})
 	return api.New(api.Options{
-		Store: store, Reads: reads, Imports: in.dumpReader(in.transit), Dump: in.dump, Meter: meter, Log: in.log,
+		Store: store, Reads: reads, Imports: in.dumpReader(in.classes.spare), Dump: in.dump, Meter: meter, Log: in.log,
 		Tokens: cfg.Tokens, AllowedHosts: cfg.AllowedHosts, MaxValue: maxValue, TTL: ttl,
-		Uploads: in.bodies(6), Walks: in.quota(8), Scrapes: in.transit.Class(in.heap, 2*api.ScrapeCost, memory.Bulk),
+		Uploads: in.classes.uploads, Walks: in.classes.walks, Scrapes: in.classes.scrapes,
 		Batches: &batch.Runner{
 			Store: store, Reads: reads, MaxValue: maxValue, TTL: ttl, Prefetch: in.cache.Prefetch,
-			Bodies: in.bodies(8), Running: in.quota(16), Waiting: in.quota(16),
+			Bodies: in.classes.uploads, Running: in.classes.batches, Waiting: in.classes.waitingBatches,
 		},
 	})
 }
 
 func (in *instance) loaders() (loaders []readthrough.Loader) {
 	for i := range in.cfg.Loaders {
-		settings, class := &in.cfg.Loaders[i], in.bodies(3*len(in.cfg.Loaders))
+		settings, class := &in.cfg.Loaders[i], in.classes.loaders[i]
 		client := origin.NewClient(settings, class)
 		loaders = append(loaders, readthrough.Loader{Settings: settings, Origin: client, Memory: class})
 	}
 	return loaders
 }
 
-func (in *instance) newServer(connections int) *server.Server {
+func (in *instance) newServer(slots int, connections, workers, extras *memory.Class) *server.Server {
 	return server.New(server.Options{
-		MaxConnections: connections, StallTimeout: server.StallTimeout, Connections: in.requests, Workers: in.requests,
-		Extras: in.quota(4), ConnContext: api.ConnContext, Log: in.log, LoggedHeader: "Cache-Status",
+		MaxConnections: slots, StallTimeout: server.StallTimeout, Connections: connections, Workers: workers, Extras: extras,
+		ConnContext: api.ConnContext, Log: in.log, LoggedHeader: "Cache-Status",
 	})
 }
 
 // dumpReader evicts nothing, even for its own buffer.
-func (in *instance) dumpReader(pool *memory.Pool) persist.Reader {
-	class := pool.Class(in.heap, in.longestBody()+in.share(16), memory.Spare)
-	return persist.Reader{MaxValue: int(in.cfg.MaxValue), TTL: time.Duration(in.cfg.TTL), Memory: class, Heap: in.requests}
-}
-
-func (in *instance) longestBody() int { return persist.LongestEntry(int(in.cfg.MaxValue)) }
-
-// share caps one kind of traffic at a part of the room for entries, which it borrows from.
-func (in *instance) share(parts int) int { return max(in.cfg.Memory.Cache.Room()/parts, 1<<20) }
-
-func (in *instance) quota(parts int) *memory.Class {
-	return in.transit.Class(in.heap, in.share(parts), memory.Bulk)
-}
-
-// bodies is a share that holds the longest value, and short bodies beside it.
-func (in *instance) bodies(parts int) *memory.Class {
-	longest := int(in.cfg.MaxValue)
-	return in.transit.Class(in.heap, max(in.share(parts), longest+longest/16+128<<10), memory.Bulk)
+func (in *instance) dumpReader(spare *memory.Class) persist.Reader {
+	return persist.Reader{MaxValue: int(in.cfg.MaxValue), TTL: time.Duration(in.cfg.TTL), Memory: spare, Heap: in.classes.spare}
 }

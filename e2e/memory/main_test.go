@@ -1,5 +1,6 @@
 // Package memory holds the built binary to MAX_MEMORY, by the kernel's own count
-// of its peak resident size. Run it with -v to see each peak.
+// of its peak resident size, and traffic to its share of the entries' room. Run it with -v
+// to see each figure.
 package memory
 
 import (
@@ -16,24 +17,16 @@ import (
 const (
 	kib = 1 << 10
 	mib = 1 << 20
+
+	sidecar = 108 * mib
 )
 
 var (
-	all   = flag.Bool("all", harness.CI(), "run every scenario, with MAX_MEMORY of 32MiB and 64MiB")
-	large = flag.Bool("large", false, "also run each scenario with 108MiB and 256MiB")
+	all   = flag.Bool("all", harness.CI(), "run every scenario with MAX_MEMORY of 108MiB, and some with 32MiB")
+	large = flag.Bool("large", false, "run every scenario with 32, 64 and 108MiB, with and without TLS")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-func limits() []int {
-	switch {
-	case *large:
-		return []int{32 * mib, 64 * mib, 108 * mib, 256 * mib}
-	case *all:
-		return []int{32 * mib, 64 * mib}
-	}
-	return []int{32 * mib}
-}
 
 func needProc(t *testing.T) {
 	if runtime.GOOS != "linux" {

@@ -2,7 +2,9 @@ package memory
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -35,7 +37,7 @@ func exhaust(t *testing.T, in *harness.Instance, held func(harness.Stats) int, s
 			in.Put("/keys/small", "served")
 			in.Get("/keys/small").WantValue("served")
 			stats = in.Stats()
-			return held(stats) > before || stats.Refusals > 0
+			return held(stats) >= before+mib || stats.Refusals > 0
 		})
 		if stats.Refusals > 0 {
 			wantRefusal(t, conn.Reply(), asked, "MAX_MEMORY")
@@ -50,14 +52,16 @@ func TestUploadsThatFindNoRoom(t *testing.T) {
 	in := harness.Start(t, harness.Env{"MAX_MEMORY": "64MiB"})
 	value := strings.Repeat("v", mib)
 	stalled := exhaust(t, in, func(s harness.Stats) int { return s.TransitBytes }, func(i int) *harness.Conn {
-		return in.Dial().Begin(http.MethodPut, "/keys/"+strconv.Itoa(i), "Content-Length: "+strconv.Itoa(mib)).Send("v")
+		conn := in.Dial().Begin(http.MethodPut, "/keys/"+strconv.Itoa(i), "Content-Length: "+strconv.Itoa(mib))
+		go func() { _, _ = io.WriteString(conn, value[1:]) }() // which fails if it is refused
+		return conn
 	})
 	refused := "/keys/" + strconv.Itoa(len(stalled))
 	in.Get(refused).Want(http.StatusNotFound)
 
 	retry := in.Go(http.MethodPut, refused, value)
 	for _, conn := range stalled {
-		conn.Send(value[1:]).Reply().Want(http.StatusCreated)
+		conn.Send("v").Reply().Want(http.StatusCreated)
 	}
 	(<-retry).Want(http.StatusCreated)
 }
@@ -138,4 +142,32 @@ func TestANewcomerWaitsForBusyConnections(t *testing.T) {
 			newcomer.Reply().Want(http.StatusOK)
 		})
 	}
+}
+
+func TestStalledUploadsKeepNoShortOneOut(t *testing.T) {
+	t.Parallel()
+	const size = 6 * mib
+	in := harness.Start(t, harness.Env{"MAX_MEMORY": "108MiB"})
+	for i := range 2 {
+		conn := in.Dial().Begin(http.MethodPut, "/keys/"+strconv.Itoa(i), "Content-Length: "+strconv.Itoa(size))
+		go func() { _, _ = conn.Write(make([]byte, size-1)) }() // which fails if it is refused
+	}
+	harness.Eventually(t, "an upload to stall", func() bool { return in.Stats().TransitBytes >= size })
+	in.Put("/keys/short", strings.Repeat("v", 100_000)).Want(http.StatusCreated)
+}
+
+func TestConnectionsAreLimitedToWhatTheDescriptorsAllow(t *testing.T) {
+	t.Parallel()
+	in := harness.New(t, harness.Env{"MAX_MEMORY": "1GiB", "ADMIN_ADDR": "127.0.0.1:0"})
+	limited := in.WriteFile("limited", "#!/bin/sh\nulimit -n 1024 && exec "+harness.PlainBinary(t)+"\n")
+	harness.Check(t, os.Chmod(limited, 0o700))
+	harness.Program(limited)(in)
+	in.Start()
+	in.AwaitLog("ulimit -n")
+	for range 1030 {
+		in.Dial().Begin(http.MethodGet, "/healthz").Reply().Want(http.StatusOK)
+	}
+	in.Admin().Get("/healthz").Want(http.StatusOK)
+	in.Put("/keys/k", "v").Want(http.StatusCreated)
+	in.Post("/dump", "").Want(http.StatusOK)
 }

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,30 +26,44 @@ import (
 
 const batchLength = 1000
 
-// A setup says what an instance has beyond the defaults.
+// What a scenario may evict.
+type eviction int
+
+const (
+	itsLoan    eviction = iota
+	nothing             // on a sidecar
+	everyEntry          // by what it stores
+)
+
+// A setup says what an instance has beyond the defaults, and what to expect.
 type setup struct {
 	loader, tls, fleet bool
 	cores              int
-	quick              bool // the scenario runs without -all too
+	evicts             eviction
+	small              bool // the scenario always runs with 32 MiB too
+	swamps             bool // see standByBriefly
 }
 
 // A rig is an instance, and the means to load it from many goroutines.
 type rig struct {
 	*harness.Instance
 
+	setup
 	t           *testing.T
-	fleet       bool
 	expected    []int // statuses of errors, beside 404 and 503
-	tls         *tls.Config
+	trust       *tls.Config
 	limit       int
 	connections int // the default MAX_CONNECTIONS
 	// Values of the default MAX_VALUE: one that does not compress, and one that does.
 	largest, thousandfold string
 	filled                int // small entries written by fill
+
+	before harness.Stats
+	stored atomic.Int64 // bytes of new entries, unless they may evict every other
 }
 
 func newRig(t *testing.T, limit int, with setup) *rig {
-	r := &rig{t: t, fleet: with.fleet, limit: limit, connections: 128, largest: noise(limit / 16), thousandfold: strings.Repeat("v", limit/16)}
+	r := &rig{t: t, setup: with, limit: limit, connections: 128, largest: noise(limit / 16), thousandfold: strings.Repeat("v", limit/16)}
 	if limit >= 96*mib {
 		r.connections = 512
 	}
@@ -56,6 +71,10 @@ func newRig(t *testing.T, limit int, with setup) *rig {
 	routes.HandleFunc("/large/", r.serveLargest)
 	routes.HandleFunc("/sick/", r.serveSick)
 	routes.Handle("/healthy/", harness.Respond(http.StatusOK, r.largest[:20*kib]))
+	routes.HandleFunc("/slow/", func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(500 * time.Millisecond)
+		_, _ = io.WriteString(w, r.largest[:256])
+	})
 	origin := httptest.NewUnstartedServer(routes)
 	t.Cleanup(origin.Close)
 	r.Instance = harness.New(t, harness.Env{"MAX_MEMORY": strconv.Itoa(limit)}, harness.Plain)
@@ -67,7 +86,8 @@ func newRig(t *testing.T, limit int, with setup) *rig {
 	}
 	if with.loader {
 		r.Env["LOADER_URL"] = "load/=" + origin.URL + "/large/{key} healthy/=" + origin.URL + "/healthy/{key}"
-		r.Env["LOADERS"], r.Env["LOADER_SICK_URL"], r.Env["LOADER_SICK_TIMEOUT"] = "sick", origin.URL+"/sick/{+key}", "2s"
+		r.Env["LOADERS"], r.Env["LOADER_SICK_URL"], r.Env["LOADER_SICK_TIMEOUT"] = "sick,slow", origin.URL+"/sick/{+key}", "2s"
+		r.Env["LOADER_SLOW_URL"], r.Env["LOADER_SLOW_CONCURRENCY"] = origin.URL+"/slow/{+key}", strconv.Itoa(min(64, r.connections/4))
 		r.Env["LOADER_CONCURRENCY"], r.Env["LOADER_SICK_CONCURRENCY"] = "32", "32"
 		r.Env["LOADER_TIMEOUT"] = "40s" // a load's waits for memory add up on a busy machine
 	}
@@ -105,27 +125,22 @@ func (r *rig) shareCertificate(origin *httptest.Server) {
 	}
 	r.Env["TLS_KEY_FILE"] = r.WriteFile("key.pem", encode("PRIVATE KEY", key))
 	r.Env["TLS_CERT_FILE"] = r.WriteFile("cert.pem", encode("CERTIFICATE", origin.Certificate().Raw))
-	r.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
-	r.tls.RootCAs.AddCert(origin.Certificate())
-	harness.TLS(r.tls)(r.Instance)
+	r.trust = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+	r.trust.RootCAs.AddCert(origin.Certificate())
+	harness.TLS(r.trust)(r.Instance)
 	harness.Environ("SSL_CERT_FILE=" + r.Env["TLS_CERT_FILE"])(r.Instance)
 }
 
 // fill leaves no page of the cache untouched: it is full of small entries, which
 // compress to about a half, and has been dumped.
 func (r *rig) fill() {
-	half := 100
+	half := 200
 	if r.fleet { // where each entry takes far longer
 		half = 900
 	}
 	for r.Stats().Evictions == 0 && !r.t.Failed() {
 		for range 4 {
-			batch := make([]string, batchLength)
-			for i := range batch {
-				own := r.largest[(r.filled+i)*half%(len(r.largest)-half):][:half]
-				batch[i] = fmt.Sprintf(`{"key":"small/%d","value":"%s%s"}`, r.filled+i, r.largest[:half], own)
-			}
-			r.Post("/batch/put", `{"entries":[`+strings.Join(batch, ",")+`]}`).Want(http.StatusOK)
+			r.Post("/batch/put", r.filling(r.filled, half)).Want(http.StatusOK)
 			if r.fleet { // where a batch of writes leaves no near copies
 				r.post("/batch/get", keys("small/", r.filled, 1, batchLength))
 			}
@@ -135,6 +150,22 @@ func (r *rig) fill() {
 	if !r.fleet {
 		r.Post("/dump", "").Want(http.StatusOK)
 	}
+}
+
+// fillings saves most of the time of each fill but the first.
+var fillings = map[[3]int]string{}
+
+func (r *rig) filling(first, half int) string {
+	id := [3]int{r.limit, first, half}
+	if fillings[id] == "" {
+		batch := make([]string, batchLength)
+		for i := range batch {
+			own := r.largest[(first+i)*half%(len(r.largest)-half):][:half]
+			batch[i] = fmt.Sprintf(`{"key":"small/%d","value":"%s%s"}`, first+i, r.largest[:half], own)
+		}
+		fillings[id] = `{"entries":[` + strings.Join(batch, ",") + `]}`
+	}
+	return fillings[id]
 }
 
 // entries is the body of a batch of n keys, numbered from first.
@@ -185,18 +216,28 @@ func (r *rig) finish(resp *http.Response, err error, out io.Writer) int {
 	return resp.StatusCode
 }
 
+func (r *rig) connect() (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.Started.Addrs[0])
+	if err != nil {
+		return nil, err
+	}
+	if r.trust != nil {
+		conn = tls.Client(conn, r.trust)
+	}
+	return conn, conn.SetDeadline(time.Now().Add(harness.Patience))
+}
+
+// crowd is as many connections as leave the bystander some: 500 on a sidecar.
+func (r *rig) crowd() int { return r.connections - 12 }
+
 // converse opens a connection, sends the parts of start one by one, and returns how to send the
 // rest and get the reply's status.
 func (r *rig) converse(start ...string) (end func(rest string) int) {
-	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.Started.Addrs[0])
+	conn, err := r.connect()
 	if err != nil {
 		return func(string) int { return noReply }
 	}
-	if r.tls != nil {
-		conn = tls.Client(conn, r.tls)
-	}
 	// Whatever fails here fails the reading of the reply too.
-	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
 	for i, part := range start {
 		if i > 0 {
 			dwell()

@@ -100,15 +100,15 @@ func headerLines(value string) string {
 
 var (
 	uploadHead = head(http.MethodPut, "/keys/headers")
-	shortLines = headerLines("v")
+	shortLines = headerLines(strings.Repeat("v", 126)) // as many as are allowed
 	longLines  = headerLines(strings.Repeat("v", 4000))
 )
 
 const halfABody = "Content-Length: 2\r\n\r\nv"
 
-// holdAll has every connection hold a request open.
+// holdAll has a crowd hold a request open.
 func (r *rig) holdAll(rest string, start ...string) tally {
-	return r.holding(r.connections, func(int) []string { return start }, dwell, rest)
+	return r.holding(r.crowd(), func(int) []string { return start }, dwell, rest)
 }
 
 func (r *rig) longHeaders() tally { return r.holdAll("v", uploadHead+longLines+halfABody) }
@@ -117,7 +117,7 @@ func (r *rig) lateHeaders() tally { return r.holdAll("v", uploadHead, shortLines
 
 // pipelinedHeaders come in one piece with an earlier request: whole, or less their end.
 func (r *rig) pipelinedHeaders() tally {
-	return r.holding(r.connections, func(i int) []string {
+	return r.holding(r.crowd(), func(i int) []string {
 		return []string{head(http.MethodGet, "/healthz") + "\r\n" + uploadHead + shortLines + halfABody[:i%2*len(halfABody)]}
 	}, dwell, halfABody)
 }
@@ -125,7 +125,7 @@ func (r *rig) pipelinedHeaders() tally {
 // rotatingHeaders move a long header from line to line, so that a parser which keeps
 // a buffer for each line would grow them all.
 func (r *rig) rotatingHeaders() tally {
-	return atOnce(r.connections, func(int) (status int) {
+	return atOnce(r.crowd(), func(int) (status int) {
 		var requests strings.Builder
 		for round := range 12 {
 			requests.WriteString(head(http.MethodGet, "/healthz") + strings.Repeat("X:v\r\n", round) + "Y:" + r.largest[:5000] + "\r\n\r\n")
@@ -134,9 +134,9 @@ func (r *rig) rotatingHeaders() tally {
 	})
 }
 
-// slowReadersOf has every connection ask for one of a few values many times, and take none.
+// slowReadersOf has a crowd ask for one of a few values many times, and take none.
 func (r *rig) slowReadersOf(prefix string, values int) tally {
-	return r.holding(r.connections, func(i int) []string {
+	return r.holding(r.crowd(), func(i int) []string {
 		return []string{strings.Repeat(head(http.MethodGet, "/keys/"+prefix+strconv.Itoa(i%values))+"\r\n", 40)}
 	}, dwell, "")
 }

@@ -33,6 +33,7 @@ type Store interface {
 	persist.Importer
 	Get(ctx context.Context, key string, how cache.Read) (*cache.Item, error)
 	Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (cache.Written, error)
+	Check(ctx context.Context, m *entry.Meta, cond entry.Condition) error
 	Incr(ctx context.Context, key string, by int64, expires clock.Instant) (int64, error)
 	Delete(ctx context.Context, key string, cond entry.Condition) (bool, error)
 	ExtendLease(ctx context.Context, key, token string, life time.Duration) error

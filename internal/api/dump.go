@@ -16,10 +16,10 @@ func (a *API) exportDump(w exchange, r *http.Request) error {
 	if err := a.Store.Ping(); err != nil {
 		return err
 	}
-	if err := a.Walks.Reserve(r.Context(), walkCost); err != nil {
+	if err := a.Walks.Reserve(r.Context(), WalkCost); err != nil {
 		return err
 	}
-	defer a.Walks.Release(walkCost)
+	defer a.Walks.Release(WalkCost)
 	out := &stream{to: w, contentType: jsonType}
 	_, err := persist.Export(out, func(yield func(*cache.Item) error) error { return a.Store.Walk(r.Context(), yield) })
 	return out.end(err)

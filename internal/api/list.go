@@ -11,8 +11,8 @@ import (
 
 const defaultLimit, maxLimit = 1000, 10_000
 
-// walkCost is what a listing or a dump stream holds on the heap.
-const walkCost = cache.WalkMemory + entryjson.WriterMemory
+// WalkCost is what a listing or a dump stream holds on the heap.
+const WalkCost = cache.WalkMemory + entryjson.WriterMemory
 
 type deleted struct {
 	Deleted int `json:"deleted"`
@@ -28,10 +28,10 @@ func (a *API) list(w exchange, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := a.Walks.Reserve(r.Context(), walkCost); err != nil {
+	if err := a.Walks.Reserve(r.Context(), WalkCost); err != nil {
 		return err
 	}
-	defer a.Walks.Release(walkCost)
+	defer a.Walks.Release(WalkCost)
 	from, _ := p.get("cursor")
 	page, err := a.Store.List(r.Context(), sel, from, int(limit))
 	if err != nil {

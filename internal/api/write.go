@@ -14,6 +14,7 @@ import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/duration"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/view"
 )
 
@@ -33,6 +34,12 @@ func (a *API) put(w exchange, r *http.Request) error {
 		return p.err
 	}
 
+	if short := r.ContentLength >= 0 && r.ContentLength <= memory.Small; !short && (cond.Lease != "" || cond.NamesETags()) {
+		// A write that is bound to be refused takes no memory for its body.
+		if err := a.Store.Check(r.Context(), &e.Meta, cond); err != nil {
+			return blameWeakETag(w, err)
+		}
+	}
 	body, err := a.Uploads.ReadAll(r.Context(), r.Body, r.ContentLength, a.MaxValue)
 	if err != nil {
 		return err

@@ -113,6 +113,6 @@ func (s *compressorStore) AddDictionary(d *compress.Dictionary) bool {
 	return s.cache.addDictionary(d, 0) != 0
 }
 
-func (s *compressorStore) Memory() *memory.Class { return s.cache.memory }
+func (s *compressorStore) Memory() *memory.Class { return s.cache.memory.Compression }
 
 func (s *compressorStore) Yield() { s.yield() }

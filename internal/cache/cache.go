@@ -7,11 +7,8 @@
 package cache
 
 import (
-	"context"
-	"errors"
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
@@ -52,7 +49,9 @@ type Cache struct {
 	maxEntries int
 	room       int
 	run        uint32 // tells this cache's cursors from another's
-	memory     *memory.Class
+	memory     Memory
+	readers    readers
+	walks      *memory.Class // has a byte for each Walk that may run
 
 	mu        sync.Mutex
 	lru       *lru.LRU
@@ -107,13 +106,10 @@ func New(opts Options) (*Cache, error) {
 		lru: records, sizing: sizing.New(int64(opts.Room())), copying: map[uint32]*sync.WaitGroup{},
 		guards: newGuards(records.Hash), leases: leases{byKey: map[string]*lease{}},
 	}
+	c.readers.byChain, c.walks = map[uint32]int{}, memory.NewClass(MaxWalks)
 	c.startCompression()
 	return c, nil
 }
-
-// UseMemory names the class for what the cache keeps on the Go heap. It must be
-// called before the cache is used; the account in turn borrows from the cache.
-func (c *Cache) UseMemory(class *memory.Class) { c.memory = class }
 
 // Close frees the cache's memory. Nothing may use the cache or its Items after.
 func (c *Cache) Close() {
@@ -151,20 +147,4 @@ func (c *Cache) locked(op func(now clock.Instant) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return op(clock.Now())
-}
-
-// retryWhileBusy runs op under the lock, and again for a while if it fails with memory.ErrBusy.
-func (c *Cache) retryWhileBusy(ctx context.Context, op func(now clock.Instant) error) error {
-	const step = 5 * time.Millisecond
-	for waited := time.Duration(0); ; waited += step {
-		err := c.locked(op)
-		if err == nil || !errors.Is(err, memory.ErrBusy) || waited >= memory.Patience {
-			return err
-		}
-		select {
-		case <-time.After(step):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }

@@ -134,9 +134,10 @@ func TestMemoryEvictsInOrderAcrossSizes(t *testing.T) {
 func TestReadersPinValuesUpToACap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, Options{Memory: 4*mib + mib/2, MaxValue: mib})
+		c.UseMemory(Memory{Pins: memory.NewClass(mib)})
 		put(t, c, sample("a", mib, ""))
 		reading, err := c.Get(ctx, "a", Read{})
-		if err != nil {
+		if err != nil || !has(c, "a") { // readers of one value share its pin
 			t.Fatal(err)
 		}
 		for _, key := range []string{"a2", "b", "c", "d", "e"} {

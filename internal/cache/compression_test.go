@@ -250,10 +250,10 @@ func TestLoansEvictTheOldestAndComeBack(t *testing.T) {
 	c := newCache(t, Options{Memory: 8 * mib, MaxValue: mib})
 	keys := fill(t, c, 70_000, "")
 	full := c.Stats()
-	if c.Lend(mib, memory.Spare) || c.Lend(c.room-mib/2&^(memory.LoanUnit-1), memory.Bulk) || c.Stats().Entries != full.Entries {
+	if c.Lend(mib, false) || c.Lend(memory.RoundUp(c.room+1, memory.LoanUnit), true) || c.Stats().Entries != full.Entries {
 		t.Fatal("a loan that must be refused was made, or evicted entries")
 	}
-	if !c.Lend(2*mib, memory.Bulk) {
+	if !c.Lend(2*mib, true) {
 		t.Fatal("a loan was refused")
 	}
 	kept := keys[len(keys)-c.Stats().Entries:]

@@ -27,14 +27,14 @@ func (c *Cache) releaseDictionary(id dictionaryID) {
 func (c *Cache) dropIfUnused(id dictionaryID) {
 	if d := c.dictionaries.byID[id]; d != nil && c.dictionaries.users[id] == 0 {
 		c.dictionaries.byID[id] = nil
-		c.memory.Release(d.Memory())
+		c.memory.Compression.Release(d.Memory())
 	}
 }
 
 // addDictionary takes the lock, and drops any earlier dictionary that never found a user.
 // It returns zero if there is no memory or no free id.
 func (c *Cache) addDictionary(d *compress.Dictionary, users int) dictionaryID {
-	if !c.memory.TryReserve(d.Memory()) {
+	if !c.memory.Compression.TryReserve(d.Memory()) {
 		return 0
 	}
 	c.mu.Lock()
@@ -44,7 +44,7 @@ func (c *Cache) addDictionary(d *compress.Dictionary, users int) dictionaryID {
 	}
 	id := dictionaryID(slices.Index(c.dictionaries.byID[1:], nil) + 1)
 	if id == 0 {
-		c.memory.Release(d.Memory())
+		c.memory.Compression.Release(d.Memory())
 		return 0
 	}
 	c.dictionaries.byID[id], c.dictionaries.users[id] = d, users

@@ -82,7 +82,7 @@ func (c *Cache) open(g *Guard) {
 
 // GuardAll opens a guard for all keys. It must be released.
 func (c *Cache) GuardAll() (*Guard, error) {
-	if !c.memory.TryReserve(changesMemory) {
+	if !c.memory.Leases.TryReserve(changesMemory) {
 		return nil, memory.ErrBusy
 	}
 	g := &Guard{Began: clock.Now(), changed: new(changes)}
@@ -104,7 +104,7 @@ func (c *Cache) release(g *Guard) {
 	switch newest := c.guards.byKey[g.Key]; {
 	case g.changed != nil:
 		c.guards.allKeys = slices.DeleteFunc(c.guards.allKeys, func(other *Guard) bool { return other == g })
-		c.memory.Release(changesMemory)
+		c.memory.Leases.Release(changesMemory)
 	case g.invalid: // it has left the list
 	case newest == g && g.older == nil:
 		delete(c.guards.byKey, g.Key)

@@ -16,7 +16,7 @@ import (
 // Commit stores a loaded entry.
 func (c *Cache) Commit(g *Guard, e *entry.Entry) error {
 	w := c.newWrite(e, e.ETag(), asNewest)
-	return c.write(context.Background(), &w, func(lru.Ref, clock.Instant) error { return c.checkGuard(g, &e.Meta) })
+	return c.write(&w, func(lru.Ref, clock.Instant) error { return c.checkGuard(g, &e.Meta) })
 }
 
 func (c *Cache) checkGuard(g *Guard, m *entry.Meta) error {
@@ -50,7 +50,7 @@ func (c *Cache) Discard(g *Guard, tags entry.Tags) error {
 // error is entry.ErrAbsent.
 func (c *Cache) Renew(g *Guard, m *entry.Meta, etag uint64) error {
 	hash := c.lru.Hash(m.Key)
-	return c.retryWhileBusy(context.Background(), func(clock.Instant) error {
+	return c.locked(func(clock.Instant) error {
 		if err := c.checkGuard(g, m); err != nil {
 			return err
 		}
@@ -73,11 +73,11 @@ func (c *Cache) Renew(g *Guard, m *entry.Meta, etag uint64) error {
 // Import adds entries in order, as the least recent, and counts those that it stored.
 // It skips a key that is present or has changed since g was opened. It evicts nothing,
 // and stops with entry.ErrFull.
-func (c *Cache) Import(ctx context.Context, g *Guard, entries []entry.Entry) (stored int, err error) {
+func (c *Cache) Import(_ context.Context, g *Guard, entries []entry.Entry) (stored int, err error) {
 	for i := range entries {
 		e := &entries[i]
 		w := c.newWrite(e, e.ETag(), asOldest)
-		err := c.write(ctx, &w, func(old lru.Ref, now clock.Instant) error {
+		err := c.write(&w, func(old lru.Ref, now clock.Instant) error {
 			if c.present(old, now) {
 				return entry.ErrExists
 			}

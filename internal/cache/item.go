@@ -10,7 +10,6 @@ import (
 	"github.com/nexcached/nexcached/internal/compress"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
-	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/slab"
 	"github.com/nexcached/nexcached/internal/view"
 )
@@ -130,20 +129,6 @@ func (c *Cache) readInto(it *Item, rec lru.Record, buf []byte, now clock.Instant
 	return buf
 }
 
-// reserve counts an Item's memory, or else closes it. The lock must not be held.
-func (c *Cache) reserve(it *Item) (*Item, error) {
-	size := itemCost + cap(it.buffer)
-	if it.stored.chain.Pages > 0 {
-		size += partsCost
-	}
-	if !c.memory.TryReserve(size) {
-		_ = it.Close()
-		return nil, memory.ErrBusy
-	}
-	it.reserved = size
-	return it, nil
-}
-
 // ETag is a hash of the value's bytes, type and encoding.
 func (it *Item) ETag() uint64 {
 	if it.header.flags&hasETag != 0 {
@@ -244,13 +229,13 @@ func (it *Item) Close() error {
 
 // reset lets go of all that the Item holds, but its buffers. The lock must not be held.
 func (it *Item) reset() {
+	if it.reserved > 0 {
+		it.stored.cache.unreserve(it.reserved, it.stored.chain)
+	}
 	if c := it.stored.cache; it.stored.chain.Pages > 0 {
 		c.mu.Lock()
 		c.lru.Unpin(it.stored.chain)
 		c.mu.Unlock()
-	}
-	if it.reserved > 0 {
-		it.stored.cache.memory.Release(it.reserved)
 	}
 	if it.release != nil {
 		it.release()

@@ -61,7 +61,7 @@ func (c *Cache) Lease(ctx context.Context, key string, life time.Duration, wait 
 // tryLease returns, with entry.ErrLeased, a channel that is closed when the other lease ends.
 func (c *Cache) tryLease(key string, life time.Duration) (token string, ended <-chan struct{}, err error) {
 	cost := leaseCost + len(key)
-	if !c.memory.TryReserve(cost) {
+	if !c.memory.Leases.TryReserve(cost) {
 		return "", nil, memory.ErrBusy
 	}
 	err = c.locked(func(now clock.Instant) error {
@@ -76,7 +76,7 @@ func (c *Cache) tryLease(key string, life time.Duration) (token string, ended <-
 		return nil
 	})
 	if err != nil {
-		c.memory.Release(cost)
+		c.memory.Leases.Release(cost)
 	}
 	return token, ended, err
 }
@@ -152,7 +152,7 @@ func (c *Cache) endLease(l *lease) {
 	delete(c.leases.byKey, l.Key)
 	c.leases.byAge.Remove(l.place)
 	c.leases.bytes -= leaseCost + len(l.Key)
-	c.memory.Release(leaseCost + len(l.Key))
+	c.memory.Leases.Release(leaseCost + len(l.Key))
 	l.timer.Stop()
 	close(l.ended)
 }

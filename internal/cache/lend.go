@@ -8,18 +8,15 @@ import (
 const loanSlice = 8 * memory.LoanUnit
 
 // Lend implements memory.Lender.
-func (c *Cache) Lend(n int, priority memory.Priority) bool {
+func (c *Cache) Lend(n int, evict bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if priority != memory.Urgent { // the compressor itself makes urgent loans
-		c.awaitCompression(n, 0)
-	}
 	pace := pacer{cache: c}
 	for lent := 0; lent < n; lent += loanSlice {
 		if lent > 0 {
 			pace.pauseAfter(sliceCost)
 		}
-		if n-lent > c.lendable(priority) {
+		if n-lent > c.lendable(evict) {
 			c.lru.Reclaim(lent)
 			return false
 		}
@@ -27,20 +24,15 @@ func (c *Cache) Lend(n int, priority memory.Priority) bool {
 		c.makeRoom(slice)
 		c.lru.Lend(slice)
 	}
+	c.addBacklog(0) // wakes the compressor, if the room that is left needs it
 	return true
 }
 
-func (c *Cache) lendable(priority memory.Priority) int {
-	usage := c.lru.Usage()
-	obtainable := c.lru.Obtainable(nil)
-	switch {
-	case priority == memory.Spare || c.frozen: // the last dump is to hold every entry
-		return usage.Free()
-	case priority == memory.Bulk:
-		// What is left must hold the body too, once it is stored.
-		return obtainable - max(usage.Room/8, c.opts.MaxValue+c.opts.MaxValue/16)
+func (c *Cache) lendable(evict bool) int {
+	if !evict || c.frozen { // the last dump is to hold every entry
+		return c.lru.Usage().Free()
 	}
-	return obtainable - usage.Room/32
+	return c.lru.Obtainable(nil)
 }
 
 // Reclaim implements memory.Lender.

@@ -9,7 +9,7 @@ import (
 // What a store needs that keeps a Cache as its near copy.
 
 // StoreCopy stores a copy of an entry that another store holds. That is no change to the
-// key, so it invalidates no guard. It does not wait for pins. The Item is nil if the
+// key, so it invalidates no guard. It does not wait for memory. The Item is nil if the
 // entry was stored and can't be read now.
 func (c *Cache) StoreCopy(g *Guard, e *entry.Entry, etag uint64) (*Item, error) {
 	var it *Item
@@ -19,18 +19,16 @@ func (c *Cache) StoreCopy(g *Guard, e *entry.Entry, etag uint64) (*Item, error) 
 		if err := c.checkGuard(g, &e.Meta); err != nil {
 			return err
 		}
-		mayPin := c.mayPinMore(len(e.Value))
 		if err := c.store(&w, c.lru.Find(e.Key, w.hash)); err != nil {
 			return err
 		}
-		if mayPin || w.uncopied.Pages == 0 {
-			it = c.read(c.lru.Record(w.ref), now)
-		}
+		it = c.read(c.lru.Record(w.ref), now)
 		return nil
 	})
 	c.copyPages(&w)
-	if it != nil {
-		it, _ = c.reserve(it)
+	if it != nil && !c.tryReserve(it, cost{}) {
+		_ = it.Close()
+		return nil, nil
 	}
 	return it, err
 }

@@ -2,13 +2,11 @@ package cache
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // Read says how to read a key.
@@ -28,45 +26,17 @@ type Read struct {
 // Get returns key's entry, which may be stale or a remembered 404, and makes it
 // the most recent. A miss is entry.ErrAbsent or entry.ErrExpired.
 func (c *Cache) Get(ctx context.Context, key string, how Read) (*Item, error) {
-	var it *Item
 	hash := c.lru.Hash(key)
-	err := c.retryWhileBusy(ctx, func(now clock.Instant) (err error) {
-		it, err = c.get(key, hash, how, now)
-		return err
+	return c.readWithin(ctx, func(again bool) (*Item, error) {
+		how.Again = how.Again || again
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.get(key, hash, how, clock.Now())
 	})
-	if err != nil {
-		return nil, err
-	}
-	return c.reserve(it)
 }
-
-// GetMany calls yield with what Get returns for each key, in order. It waits for pins
-// only once, since a thousand keys could otherwise take half an hour.
-func (c *Cache) GetMany(ctx context.Context, keys []string, yield func(*Item, error) bool) {
-	c.Prefetch(keys)
-	for _, key := range keys {
-		it, err := c.Get(ctx, key, Read{})
-		if err != nil && errors.Is(err, memory.ErrBusy) {
-			ctx = impatient
-		}
-		if !yield(it, err) {
-			return
-		}
-	}
-}
-
-// impatient ends any wait at once, with memory.ErrBusy.
-var impatient = func() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	cancel(memory.ErrBusy)
-	return ctx
-}()
 
 func (c *Cache) get(key string, hash uint64, how Read, now clock.Instant) (*Item, error) {
 	r := c.lru.Find(key, hash)
-	if r != 0 && !c.mayPin(c.lru.Record(r)) {
-		return nil, memory.ErrBusy
-	}
 	if how.Peek {
 		return c.peekAt(r, now)
 	}
@@ -120,14 +90,4 @@ func (c *Cache) touch(rec lru.Record, hash uint64, expires clock.Instant) {
 	c.counts.Changes++
 	m, _, _ := c.peek(rec)
 	c.noteWrite(&m, hash, c.lru.Cost(rec))
-}
-
-func (c *Cache) mayPin(rec lru.Record) bool {
-	chain := rec.Chain()
-	return chain.Pages == 0 || c.lru.Pinned(chain) || c.mayPinMore(chain.Size())
-}
-
-// mayPinMore caps what slow readers hold, since it can't be evicted.
-func (c *Cache) mayPinMore(size int) bool {
-	return c.lru.Usage().Pinned+size <= max(c.room/3, c.opts.MaxValue)
 }

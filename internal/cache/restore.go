@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"context"
 	"errors"
 
 	"github.com/nexcached/nexcached/internal/clock"
@@ -38,7 +37,7 @@ func (c *Cache) restore(e *entry.Entry, form *compress.Form) error {
 	if form == nil && w.header.flags&hasETag != 0 {
 		w.header.etag = e.ETag()
 	}
-	return c.write(context.Background(), &w, func(old lru.Ref, now clock.Instant) error {
+	return c.write(&w, func(old lru.Ref, now clock.Instant) error {
 		if c.present(old, now) {
 			return entry.ErrExists
 		}

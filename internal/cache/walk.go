@@ -6,7 +6,6 @@ import (
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
 	"github.com/nexcached/nexcached/internal/lru"
-	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // What a record's bits mean.
@@ -33,21 +32,17 @@ type checkpoint struct {
 // Each Item is borrowed for the call. A key that is present throughout is
 // yielded, whatever is read or written meanwhile.
 func (c *Cache) Walk(ctx context.Context, yield func(*Item) error) error {
-	var walkErr error
-	err := c.retryWhileBusy(ctx, func(clock.Instant) error {
-		bit := ^c.walking & (c.walking + 1) // the lowest that is free
-		if bit >= checkpointWalkBit {
-			return memory.ErrBusy
-		}
-		c.walking |= bit
-		walkErr = c.walk(bit, 0, yield)
-		c.walking &^= bit
-		return nil
-	})
-	if err != nil {
+	if err := c.walks.Reserve(ctx, 1); err != nil {
 		return err
 	}
-	return walkErr
+	defer c.walks.Release(1)
+	return c.locked(func(clock.Instant) error {
+		bit := ^c.walking & (c.walking + 1) // the lowest that is free
+		c.walking |= bit
+		err := c.walk(bit, 0, yield)
+		c.walking &^= bit
+		return err
+	})
 }
 
 // Checkpoint makes a copy that can be trusted after a crash: save must walk the

@@ -18,18 +18,28 @@ type Written struct {
 }
 
 // Put stores e as the most recent entry, if cond holds, and removes its key's variants.
-func (c *Cache) Put(ctx context.Context, e *entry.Entry, cond entry.Condition) (Written, error) {
+func (c *Cache) Put(_ context.Context, e *entry.Entry, cond entry.Condition) (Written, error) {
 	written := Written{ETag: e.ETag()}
 	w := c.newWrite(e, written.ETag, asNewest)
 	w.outdatesVariants = true
-	err := c.write(ctx, &w, func(old lru.Ref, now clock.Instant) error {
+	err := c.write(&w, func(old lru.Ref, now clock.Instant) error {
 		written.Created = !c.present(old, now)
-		if cond.Lease != "" && !c.holdsLease(&e.Meta, cond.Lease, now) {
-			return entry.ErrLeaseEnded
-		}
-		return c.check(old, cond, now)
+		return c.checkPut(&e.Meta, old, cond, now)
 	})
 	return written, err
+}
+
+// Check fails as a Put of an entry with this key and these tags would now fail, for cond.
+func (c *Cache) Check(_ context.Context, m *entry.Meta, cond entry.Condition) error {
+	hash := c.lru.Hash(m.Key)
+	return c.locked(func(now clock.Instant) error { return c.checkPut(m, c.lru.Find(m.Key, hash), cond, now) })
+}
+
+func (c *Cache) checkPut(m *entry.Meta, old lru.Ref, cond entry.Condition, now clock.Instant) error {
+	if cond.Lease != "" && !c.holdsLease(m, cond.Lease, now) {
+		return entry.ErrLeaseEnded
+	}
+	return c.check(old, cond, now)
 }
 
 // PutAll stores entries in order.
@@ -51,9 +61,9 @@ func (c *Cache) PutAll(ctx context.Context, entries []entry.Entry) error {
 
 // write stores w, unless allow fails, and invalidates its key's guards. After any
 // wait for the compressor, all that happens under one hold of the lock.
-func (c *Cache) write(ctx context.Context, w *write, allow func(old lru.Ref, now clock.Instant) error) error {
+func (c *Cache) write(w *write, allow func(old lru.Ref, now clock.Instant) error) error {
 	defer c.copyPages(w)
-	return c.retryWhileBusy(ctx, func(now clock.Instant) error {
+	return c.locked(func(now clock.Instant) error {
 		now = c.awaitCompression(len(w.value), now)
 		old := c.lru.Find(w.meta.Key, w.hash)
 		if err := allow(old, now); err != nil {
@@ -137,9 +147,9 @@ const longestCounter = 64
 
 // Incr adds by to key's value. An absent key starts at zero and lives until expires.
 // The key's variants go.
-func (c *Cache) Incr(ctx context.Context, key string, by int64, expires clock.Instant) (count int64, err error) {
+func (c *Cache) Incr(_ context.Context, key string, by int64, expires clock.Instant) (count int64, err error) {
 	hash := c.lru.Hash(key)
-	err = c.retryWhileBusy(ctx, func(now clock.Instant) error {
+	err = c.locked(func(now clock.Instant) error {
 		m, text := entry.Meta{Expires: expires, Attributes: entry.Attributes{ContentType: entry.CounterType}}, []byte("0")
 		r := c.lru.Find(key, hash)
 		if c.present(r, now) && !c.awaitsPurge(c.lru.Record(r)) {

@@ -45,7 +45,7 @@ func TestDefaultsFitEveryMemory(t *testing.T) {
 			if err == nil {
 				err = c.Complete()
 			}
-			if m := c.Memory; err != nil || programCost+m.Heap+m.Transit+m.Cache.Memory > memory {
+			if m := c.Memory; err != nil || programCost+m.Account.Own+m.Cache.Memory > memory {
 				t.Fatalf("%s with %v: %+v, %v", c.MaxMemory, features, m, err)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/fleet"
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/persist"
 	"github.com/nexcached/nexcached/internal/server"
 )
@@ -39,8 +40,9 @@ const (
 	idleAtStart = 3 * mib
 
 	// What light traffic needs, so that it borrows nothing.
-	requestsShare = 768 * kib
-	transitShare  = 512 * kib
+	requestsShare   = 768 * kib
+	transitShare    = 512 * kib
+	connectionShare = 4 * kib // for each connection, beside what it holds itself
 
 	// callCost is the least that a loader's call takes, when it comes to borrow.
 	callCost = 20 * kib
@@ -49,9 +51,7 @@ const (
 // Shares divide MaxMemory, in bytes.
 type Shares struct {
 	Cache   cache.Options
-	Runtime int // what the Go runtime counts and nobody reserves
-	// Heap and Transit are what those have before they borrow from the cache.
-	Heap, Transit int
+	Account memory.Options // but for its Lender
 	// Restore is for reading the dump at the start, when no connection uses its share.
 	// It holds the longest entry, so a cache that was full comes back whole.
 	Restore int
@@ -92,24 +92,24 @@ func (c *Config) shareMemory() error {
 
 // divide sets the defaults that follow from MaxMemory, and the shares.
 func (c *Config) divide() error {
-	c.MaxValue = cmp.Or(c.MaxValue, min(c.MaxMemory/16, 64*mib))
+	c.MaxValue = cmp.Or(c.MaxValue, defaultMaxValue(c.MaxMemory))
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultConnections(c.MaxMemory))
 
 	total, value := int(c.MaxMemory), int(c.MaxValue)
-	idle := server.ConnectionMemory(c.TLSCertFile != "") + 3*kib
-	m := &c.Memory
-	m.Runtime, m.Heap, m.Transit = runtimeCost+untouchedCost+total/256, int(c.MaxConnections)*idle+requestsShare, transitShare
+	runtime := runtimeCost + untouchedCost + total/256
+	heap, transit := int(c.MaxConnections)*(server.ConnectionMemory(c.TLSCertFile != "")+connectionShare)+requestsShare, transitShare
 	if c.ValkeyURL != "" {
-		m.Runtime += fleet.Memory
-		m.Heap += fleet.HeapShare
+		runtime += fleet.Memory
+		heap += fleet.HeapShare
 	}
 	if c.DumpPath != "" {
-		m.Transit = max(m.Transit, persist.LongestText(value)-m.Heap-idleAtStart)
+		transit = max(transit, persist.LongestText(value)-heap-idleAtStart)
 	}
-	m.Restore = m.Transit + m.Heap + idleAtStart
+	m := &c.Memory
+	m.Restore = transit + heap + idleAtStart
 
 	m.Cache = cache.Options{Capacity: int(c.Capacity), MaxValue: value, Compression: bool(c.Compression), Reserves: c.Reserve}
-	m.Cache.Memory = total - programCost - margin - (m.Runtime - untouchedCost) - m.Heap - m.Transit
+	m.Cache.Memory = total - programCost - margin - (runtime - untouchedCost) - heap - transit
 	if c.TLSCertFile != "" {
 		m.Cache.Memory -= tlsCost
 	}
@@ -117,14 +117,33 @@ func (c *Config) divide() error {
 		m.Cache.Memory -= 2 * persist.MarksMemory(m.Cache.MaxEntries())
 	}
 	// The longest value must fit beside what its upload borrows.
-	least := max(value+value/8+max(value-m.Transit, 0), mib) + c.loaderCalls()*callCost
+	least := max(value+value/8+max(value-transit, 0), mib) + c.LoaderCalls()*callCost
 	if m.Cache.Room() < least || value > largestValue {
 		return fmt.Errorf("NEXCACHED_MAX_VALUE of %s (at most 1GiB) does not fit in NEXCACHED_MAX_MEMORY of %s beside "+
 			"NEXCACHED_MAX_CONNECTIONS of %d and NEXCACHED_LOADER_CONCURRENCY of %d: raise the memory, or lower one of the others",
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)
 	}
+	m.Account = memory.Options{Own: heap + transit, MaxLoan: c.maxLoan(), Runtime: runtime, LeastHeap: heap}
+	m.Account.BodyRoom = max(m.Account.Total()/12, mib)
 	return c.Reserve.check(m.Cache.Room(), least)
 }
+
+// maxLoan caps what traffic takes of the room for entries. The rest always has room to
+// store the longest value.
+func (c *Config) maxLoan() int {
+	room, value := c.Memory.Cache.Room(), int(c.MaxValue)
+	loan := room / 2
+	if c.MaxMemory >= 96*mib {
+		loan = room / 4
+	}
+	loan += max(value-int(defaultMaxValue(c.MaxMemory)), 0)
+	for _, reserve := range c.Reserve {
+		room -= reserve.Size
+	}
+	return max(min(loan, room-value-value/16), 0) &^ (memory.LoanUnit - 1)
+}
+
+func defaultMaxValue(maxMemory Size) Size { return min(maxMemory/16, 64*mib) }
 
 func defaultConnections(maxMemory Size) Count {
 	least := 128
@@ -134,8 +153,8 @@ func defaultConnections(maxMemory Size) Count {
 	return Count(min(max(int(2*maxMemory/mib), least), 10_000))
 }
 
-// loaderCalls is the most calls that the loaders can make at once.
-func (c *Config) loaderCalls() int {
+// LoaderCalls is the most calls that the loaders can make at once.
+func (c *Config) LoaderCalls() int {
 	named, shared := 0, 0
 	for _, l := range c.Loaders {
 		if l.Named {

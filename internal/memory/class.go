@@ -2,100 +2,85 @@ package memory
 
 import (
 	"context"
-	"errors"
 	"math"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
+// A Source is where a class's memory comes from.
+type Source int
+
+// The sources.
+const (
+	// Borrowed memory is a part of the account's total. Entries are evicted for it.
+	Borrowed Source = iota
+	// Pinned memory is that of entries, which can't be evicted while they are read. It is
+	// a part of the total too.
+	Pinned
+	// Spare memory is what neither traffic nor entries are using. It is no part of the
+	// total, and nobody waits for more of it.
+	Spare
+)
+
+// Limits describe a Class.
+type Limits struct {
+	// Floor is the part of the total that no other class can take.
+	Floor int
+	// Max bounds the class's reservations, and apart from them its buffers.
+	Max    int
+	Source Source
+}
+
 // A Class is one kind of traffic's right to memory. A nil Class grants everything.
+//
+// Release may be called under the lender's lock. The other methods may not.
 type Class struct {
-	heap     *Heap
-	size     int
-	free     *semaphore.Weighted
-	bodies   *Budget
-	reserved atomic.Int64
+	account *Account
+	limits  Limits
+
+	// Guarded by account.mu.
+	reserved, buffered int
+	served             int // requests that have left the queue with their memory
 }
 
-// NewClass returns a class of size bytes that belongs to no account.
+// NewClass returns a class of size bytes with an account of its own, which borrows nothing.
 func NewClass(size int) *Class {
-	return NewPool(size, size, nil).Class(nil, size, Bulk)
+	return NewAccount(Options{Own: 2 * (size + heapStep)}).Class(Limits{Max: size})
 }
 
-// Class returns a class of size bytes.
-func (p *Pool) Class(heap *Heap, size int, priority Priority) *Class {
-	return &Class{heap: heap, size: size, free: semaphore.NewWeighted(int64(size)), bodies: p.Budget(Limits{Total: size, Priority: priority})}
-}
-
-// Size is the most that the class can hold.
+// Size is the most that the class can reserve, or hold in buffers.
 func (c *Class) Size() int {
 	if c == nil {
 		return math.MaxInt
 	}
-	return c.size
+	return c.limits.Max
 }
 
-// Held is what the class holds now.
-func (c *Class) Held() int { return c.bodies.Held() + int(c.reserved.Load()) }
-
-// TryReserve counts n bytes if it can do so at once.
-func (c *Class) TryReserve(n int) bool {
+// Held is what the class has reserved and holds in buffers.
+func (c *Class) Held() int {
 	if c == nil {
-		return true
+		return 0
 	}
-	if !c.free.TryAcquire(int64(n)) {
-		return false
-	}
-	if !c.heap.Reserve(n) {
-		c.free.Release(int64(n))
-		return false
-	}
-	c.reserved.Add(int64(n))
-	return true
+	c.account.mu.Lock()
+	defer c.account.mu.Unlock()
+	return c.reserved + c.buffered
 }
 
-// Reserve counts n bytes. It waits for them until the deadline of ctx, or for Patience
-// if it has none, and then fails with ErrBusy.
+// TryReserve counts n bytes if it can do so without waiting for another request.
+func (c *Class) TryReserve(n int) bool {
+	return c == nil || c.account.try(request{class: c, n: n})
+}
+
+// Reserve counts n bytes, or fails with ErrBusy. It waits until the deadline of ctx.
+// If there is none, it waits for as long as others of its class are being served.
 func (c *Class) Reserve(ctx context.Context, n int) error {
-	if c.TryReserve(n) {
+	if c == nil {
 		return nil
 	}
-	if _, ok := ctx.Deadline(); !ok {
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, Patience)
-		defer cancel()
-	}
-	if c.free.Acquire(ctx, int64(n)) != nil {
-		return refusal(ctx)
-	}
-	for !c.heap.Reserve(n) {
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-			c.free.Release(int64(n))
-			return refusal(ctx)
-		}
-	}
-	c.reserved.Add(int64(n))
-	return nil
-}
-
-// refusal is the error of a wait that ctx has ended.
-func refusal(ctx context.Context) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return ErrBusy
-	}
-	return context.Cause(ctx)
+	return c.account.take(ctx, request{class: c, n: n})
 }
 
 // Release ends the reservation of n bytes.
 func (c *Class) Release(n int) {
-	if c == nil {
-		return
+	if c != nil {
+		c.account.giveBack(request{class: c, n: n})
 	}
-	c.reserved.Add(-int64(n))
-	c.heap.Release(n)
-	c.free.Release(int64(n))
 }

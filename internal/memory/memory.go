@@ -1,6 +1,15 @@
-// Package memory keeps the process within its bound. The entries get nearly all of
-// the memory; whatever traffic needs beyond its own small share is borrowed from
-// them, and given back when the traffic has passed.
+// Package memory keeps the process within its bound. The entries get nearly all of the
+// memory. Traffic has one Account: a small share of its own, and a loan from the entries
+// that has a cap, and goes back when the traffic has passed.
+//
+// Each kind of traffic holds a Class of the account. It reserves what it keeps on the Go
+// heap, and reads bodies into Buffers, which are mapped apart from the heap.
+//
+//	class.go    the calls that users make
+//	buffer.go   a body, which takes memory as it arrives
+//	account.go  who may have memory now, and the queue of those who may not
+//	loan.go     where it comes from: the loan, the runtime's limit, and mappings
+//	map.go      the system's calls
 package memory
 
 import (
@@ -8,24 +17,15 @@ import (
 	"time"
 )
 
-// Patience is how long a request waits for memory before it is refused.
-const Patience = 2 * time.Second
+// A wait for memory with no deadline of its own ends when its class's queue has not
+// moved for patience, and after longestWait at the latest.
+const (
+	patience    = 2 * time.Second
+	longestWait = 30 * time.Second
+)
 
 // ErrBusy says that no memory came free in time.
 var ErrBusy = errors.New("other requests hold all the memory that they may")
-
-// Priority says how much a borrower may take from the entries.
-type Priority int
-
-// The priorities.
-const (
-	// Spare takes only room that no entry uses.
-	Spare Priority = iota
-	// Bulk evicts entries, but leaves enough for Urgent. It is for long bodies.
-	Bulk
-	// Urgent evicts nearly all entries if it must. It is for what any request needs.
-	Urgent
-)
 
 // LoanUnit divides every loan.
 const LoanUnit = 16 << 10
@@ -33,7 +33,7 @@ const LoanUnit = 16 << 10
 // A Lender owns memory that it can do without: the cache.
 type Lender interface {
 	// Lend makes n more of the lender's bytes not resident, or reports that it can't.
-	Lend(n int, priority Priority) bool
+	Lend(n int, evict bool) bool
 	// Reclaim ends the loan of n bytes, which the borrower has made not resident.
 	Reclaim(n int)
 }
