@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,13 +19,23 @@ import (
 
 // document returns JSON whose names follow from its kind, and whose values from its id.
 func document(kind, id int) []byte {
-	names, values := rand.New(rand.NewPCG(uint64(kind), 0)), rand.New(rand.NewPCG(uint64(kind), uint64(id)+1))
-	doc := fmt.Appendf(nil, `{"secret":"%016x"`, values.Uint64())
-	for range 12 {
-		doc = fmt.Appendf(doc, `,"%016x%08x":%d`, names.Uint64(), names.Uint32(), values.IntN(1000))
+	values := rand.New(rand.NewPCG(uint64(kind), uint64(id)+1))
+	doc := fmt.Appendf(make([]byte, 0, 400), `{"secret":"%016x"`, values.Uint64())
+	for _, name := range namesOfKind[kind] {
+		doc = strconv.AppendInt(append(doc, name...), int64(values.IntN(1000)), 10)
 	}
 	return append(doc, '}')
 }
+
+var namesOfKind = func() (names [8][12]string) {
+	for kind := range names {
+		random := rand.New(rand.NewPCG(uint64(kind), 0))
+		for i := range names[kind] {
+			names[kind][i] = fmt.Sprintf(`,"%016x%08x":`, random.Uint64(), random.Uint32())
+		}
+	}
+	return names
+}()
 
 var corpus = func() (text []byte) {
 	for id := 0; len(text) < 600_000; id++ {
@@ -62,13 +73,13 @@ func ratio(c *Cache) float64 { return float64(c.Stats().ValueBytes) / float64(c.
 func TestAFullCacheCompressesBeforeItEvicts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, Options{Memory: 8 * mib, MaxValue: mib, Compression: true})
-		putDocuments(t, c, 1, func(int) bool { return c.Stats().Bytes > c.room*4/5 })
+		putDocuments(t, c, 1, func(n int) bool { return n%64 == 0 && c.Stats().Bytes > c.room*4/5 })
 		synctest.Wait()
 		if n := c.Stats().Compressed; n > 0 {
 			t.Fatalf("%d entries are compressed with room to spare", n)
 		}
 
-		first := putDocuments(t, c, 1, func(int) bool { return c.Stats().Evictions > 0 })
+		first := putDocuments(t, c, 1, func(n int) bool { return n%64 == 0 && c.Stats().Evictions > 0 })
 		putDocuments(t, c, 1, func(n int) bool { return n == 2*first })
 		synctest.Wait() // the compressor may still evict
 		settled, firstRatio := c.Stats().Entries, ratio(c)
@@ -105,12 +116,12 @@ func TestAFullCacheCompressesBeforeItEvicts(t *testing.T) {
 // A few hot entries of each old kind keep its dictionary.
 func TestEachNewKindOfDataRegainsTheRatio(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Compression: true})
-		const kinds, fitting, each = 8, 6, 24_000 // so small a cache has room for few dictionaries
+		c := newCache(t, Options{Memory: 2 * mib, MaxValue: mib / 8, Compression: true})
+		const kinds, fitting, each = 8, 6, 10_000 // so small a cache has room for few dictionaries
 		for kind := range kinds {
 			putDocuments(t, c, kind, func(n int) bool {
-				for old := 0; old < kind && n%3000 == 0; old++ {
-					if !has(c, documentKey(old, each-5000)) {
+				for old := 0; old < kind && n%1000 == 0; old++ {
+					if !has(c, documentKey(old, each-2000)) {
 						t.Fatalf("the hot entry of kind %d has gone", old)
 					}
 				}
@@ -143,18 +154,18 @@ func TestChangingDataSurvivesRestarts(t *testing.T) {
 	}
 	for seed := range uint64(2) {
 		synctest.Test(t, func(t *testing.T) {
-			c, random := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Compression: true}), rand.New(rand.NewPCG(seed, 0))
+			c, random := newCache(t, Options{Memory: 2 * mib, MaxValue: mib / 8, Compression: true}), rand.New(rand.NewPCG(seed, 0))
 			hot, id := map[string][]byte{}, 0
-			for range 10 {
+			for range 8 {
 				kind := random.IntN(len(kinds))
-				for left := random.IntN(6 * mib); left > 0; id++ {
+				for left := random.IntN(3 * mib); left > 0; id++ {
 					e := sample(documentKey(kind, id), 0, "")
 					e.Value = kinds[kind](kind, id)
 					put(t, c, e)
-					if random.IntN(mib) < min(len(e.Value), 20_000) {
+					if random.IntN(mib) < min(len(e.Value), 30_000) {
 						hot[e.Key] = e.Value
 					}
-					if left/(mib/2) != (left-len(e.Value))/(mib/2) {
+					if left/(mib/4) != (left-len(e.Value))/(mib/4) {
 						wantHeld(t, c, hot)
 					}
 					left -= len(e.Value)
