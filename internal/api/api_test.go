@@ -61,7 +61,10 @@ func TestRoutesAreThoseOfTheSpec(t *testing.T) {
 	var specified, routed []string
 	for path, item := range spec.Paths.Map() {
 		for method := range item.Operations() {
-			specified = append(specified, strings.Replace(method, http.MethodHead, http.MethodGet, 1)+" "+path)
+			if method == http.MethodHead || strings.HasPrefix(path, throughRoute) { // these are routed as a GET
+				method = http.MethodGet
+			}
+			specified = append(specified, method+" "+path)
 		}
 	}
 	router, _ := serve(t, nil)

@@ -69,7 +69,11 @@ func newWorker(s *Server) *worker {
 }
 
 func (w *worker) resume(c *conn) workerState {
-	w.conn = c
+	// A blocked worker has its connection already. If it is another goroutine of the
+	// handler that waits for the body, the handler may be reading w.conn for its reply.
+	if w.conn == nil {
+		w.conn = c
+	}
 	state, _ := w.next()
 	if state != blocked {
 		w.conn = nil
