@@ -185,8 +185,9 @@ paths:
       x-access: write
       tags: [keys]
       summary: Add to a counter, atomically
-      description: An absent key counts from 0. `ttl` applies only when the counter is created. A body, a tag or a condition is a 400.
+      description: An absent key counts from 0. `ttl` applies only when the counter is created. A body, a tag or another condition is a 400.
       parameters:
+        - {name: If-Match, in: header, description: Count only if the key is present., schema: {type: string, enum: ["*"]}}
         - {name: by, in: query, description: May be negative., schema: {type: integer, format: int64, default: 1}}
         - $ref: "#/components/parameters/TTL"
       responses:
@@ -196,6 +197,7 @@ paths:
             text/plain:
               schema: {type: string, pattern: "^-?[0-9]+$", example: "42"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/ConditionFailed"}
         default: {$ref: "#/components/responses/Refused"}
 
   /keys:

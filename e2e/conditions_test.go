@@ -78,6 +78,18 @@ func TestConditionalWrite(t *testing.T) {
 	})
 }
 
+func TestACounterThatMustBePresent(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		in := b.Start(t, nil)
+		in.Post("/incr/n", "", "If-Match: *").WantProblem(412)
+		in.Get("/keys/n").Want(404)
+		in.Put("/keys/n?ttl=1h", "41").Want(201)
+		in.Post("/incr/n", "", "If-Match: *").WantValue("42")
+		in.Post("/incr/n", "", "If-Match: *", "Lease: 1").WantProblem(400, "Lease")
+		wantLifetime(t, in, "n", time.Hour)
+	})
+}
+
 func TestCounter(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		in := b.Start(t, nil)

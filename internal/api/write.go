@@ -119,13 +119,19 @@ func (a *API) delete(w exchange, r *http.Request) error {
 func (a *API) incr(w exchange, r *http.Request) error {
 	p := parse(w, r, "by", "ttl", "key")
 	key, by, ttl := p.key(), p.integer("by", math.MinInt64, math.MaxInt64, 1), p.lifetime("ttl", a.TTL)
-	p.unconditional()
+	var expires clock.Instant // zero forbids a new counter
+	if w.RequestHeader("If-Match") == "*" {
+		p.forbid("a counter's only condition is If-Match: *", "If-None-Match", "Lease")
+	} else {
+		p.unconditional()
+		expires = clock.Now().Add(ttl)
+	}
 	p.forbid("to tag a counter, PUT its first value", "Cache-Tag", "Surrogate-Key")
 	p.noBody("give the amount as ?by=")
 	if p.err != nil {
 		return p.err
 	}
-	count, err := a.Store.Incr(r.Context(), key, by, clock.Now().Add(ttl))
+	count, err := a.Store.Incr(r.Context(), key, by, expires)
 	if err != nil {
 		return err
 	}

@@ -145,8 +145,8 @@ func (c *Cache) delete(key string, hash uint64, r lru.Ref) {
 // longestCounter is the longest value that Incr takes for a number.
 const longestCounter = 64
 
-// Incr adds by to key's value. An absent key starts at zero and lives until expires.
-// The key's variants go.
+// Incr adds by to key's value. An absent key starts at zero and lives until expires;
+// if that is zero, it is entry.ErrCondition instead. The key's variants go.
 func (c *Cache) Incr(_ context.Context, key string, by int64, expires clock.Instant) (count int64, err error) {
 	hash := c.lru.Hash(key)
 	err = c.locked(func(now clock.Instant) error {
@@ -158,6 +158,8 @@ func (c *Cache) Incr(_ context.Context, key string, by int64, expires clock.Inst
 			if h.size > longestCounter || h.flags&isCompressed != 0 {
 				return entry.ErrNotInteger
 			}
+		} else if expires == 0 {
+			return entry.ErrCondition
 		}
 		if count, err = sum(text, by); err != nil {
 			return err
