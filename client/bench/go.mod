@@ -4,7 +4,7 @@ module github.com/nexcached/nexcached/client/bench
 go 1.26.0
 
 require (
-	github.com/nexcached/nexcached v0.0.0
+	github.com/nexcached/nexcached/client/go v0.0.0
 	github.com/redis/go-redis/v9 v9.24.1
 )
 
@@ -14,4 +14,4 @@ require (
 	golang.org/x/sys v0.50.0 // indirect
 )
 
-replace github.com/nexcached/nexcached => ../..
+replace github.com/nexcached/nexcached/client/go => ../go

@@ -34,14 +34,16 @@ func main() {
 		check(nexcached.Set(ctx, cache, keys[i], json.RawMessage(document), nexcached.Options{}))
 		check(valkey.Set(ctx, keys[i], document, 0).Err())
 	}
-	rows(ctx, cache, valkey, keys, duration, "bytes", func(data []byte) []byte { return data })
+	rows(ctx, cache, valkey, keys, duration, "bytes", same, same)
 	rows(ctx, cache, valkey, keys, duration, "JSON", func(data []byte) (p product) {
 		check(json.Unmarshal(data, &p))
 		return p
-	})
+	}, func(p product) []byte { return must(json.Marshal(p)) })
 }
 
-func rows[T any](ctx context.Context, cache *nexcached.Client, valkey *redis.Client, keys []string, duration time.Duration, form string, decode func([]byte) T) {
+func same(data []byte) []byte { return data }
+
+func rows[T any](ctx context.Context, cache *nexcached.Client, valkey *redis.Client, keys []string, duration time.Duration, form string, decode func([]byte) T, encode func(T) []byte) {
 	compare("one hit | "+form, duration, func() {
 		_, found, err := nexcached.Get[T](ctx, cache, keys[0])
 		if !found {
@@ -59,6 +61,20 @@ func rows[T any](ctx context.Context, cache *nexcached.Client, valkey *redis.Cli
 		for i, value := range must(valkey.MGet(ctx, keys...).Result()) {
 			values[keys[i]] = decode([]byte(value.(string)))
 		}
+	})
+
+	values := make(map[string]T, 500)
+	for i := range 500 {
+		values[fmt.Sprint("written/", i)] = decode(must(valkey.Get(ctx, keys[0]).Bytes()))
+	}
+	compare("setMany of 500 | "+form, duration, func() {
+		check(nexcached.SetMany(ctx, cache, values, nexcached.Options{TTL: time.Minute}))
+	}, func() {
+		pipeline := valkey.Pipeline() // MSET takes no lifetime
+		for key, value := range values {
+			pipeline.Set(ctx, key, encode(value), time.Minute)
+		}
+		must(pipeline.Exec(ctx))
 	})
 }
 

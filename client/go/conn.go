@@ -2,69 +2,64 @@ package nexcached
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
-	"net/url"
-	"os"
+	"strconv"
 	"time"
 )
 
-var (
-	errTimeout = errors.New("no reply in time")
-	errClosed  = errors.New("the connection was closed")
-)
-
-// A conn carries one request at a time. net/http writes the requests and parses the replies.
+// A conn carries one request at a time. net/http parses the replies.
 type conn struct {
 	transport *transport
 	socket    net.Conn
 	reader    *bufio.Reader
 	writer    *bufio.Writer
 	reusable  bool
-	lastUsed  time.Time
+
+	// Of the latest request:
+	sent     time.Time
+	ctx      context.Context
+	wait     time.Duration
+	replying bool // a byte of the reply has come
 }
 
 func newConn(t *transport, socket net.Conn) *conn {
-	return &conn{transport: t, socket: socket, reader: bufio.NewReaderSize(socket, 16<<10), writer: bufio.NewWriter(socket)}
+	c := &conn{transport: t, socket: socket, writer: bufio.NewWriter(socket)}
+	c.reader = bufio.NewReaderSize(c, 32<<10)
+	return c
 }
 
 func (c *conn) close() { _ = c.socket.Close() }
 
 func (c *conn) exchange(ctx context.Context, req request) (reply, error) {
-	stop := context.AfterFunc(ctx, c.close)
-	res, reusable, err := c.sendAndReceive(ctx, req)
+	c.ctx, c.sent, c.wait, c.replying = ctx, time.Now(), req.wait, false
+	stop := func() bool { return true }
+	if ctx.Done() != nil {
+		stop = context.AfterFunc(ctx, c.close)
+	}
+	res, reusable, err := c.sendAndReceive(req)
 	interrupted := !stop()
-	c.reusable, c.lastUsed = reusable && !interrupted, time.Now()
+	c.ctx, c.reusable = nil, reusable && !interrupted
 	return res, err
 }
 
-func (c *conn) sendAndReceive(ctx context.Context, req request) (_ reply, reusable bool, _ error) {
+func (c *conn) sendAndReceive(req request) (_ reply, reusable bool, _ error) {
 	// After a failed write there may still be a reply: the server refuses a body that is too long without reading it.
 	writeErr := c.write(req)
-	if errors.Is(writeErr, os.ErrDeadlineExceeded) {
-		return reply{}, false, errTimeout
+	if writeErr != nil && isTimeout(writeErr) {
+		return reply{}, false, writeErr
 	}
-	err := c.awaitReply(ctx, req.wait)
-	if err != nil {
-		return reply{}, false, err
-	}
-
-	_ = c.socket.SetReadDeadline(time.Now().Add(req.wait + c.transport.timeout)) // if this fails, so does the read
 	res, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
 		return reply{}, false, err
 	}
-	defer res.Body.Close()
 	body, err := readBody(res)
 	if err != nil {
 		return reply{}, false, err
 	}
+	_ = res.Body.Close() // it has been read to its end
 	return reply{res.StatusCode, res.Header, body}, writeErr == nil && !res.Close, nil
 }
 
@@ -78,47 +73,39 @@ func readBody(res *http.Response) ([]byte, error) {
 	return body, err
 }
 
+// write ignores each error but the last, since a bufio.Writer keeps the first and Flush returns it.
 func (c *conn) write(req request) error {
-	out := http.Request{
-		Method:        req.method,
-		URL:           &url.URL{Host: c.transport.host, Opaque: req.target},
-		Header:        http.Header{"User-Agent": nil},
-		ContentLength: int64(len(req.body)),
+	_ = c.socket.SetWriteDeadline(c.sent.Add(c.transport.timeout))
+	for _, part := range [...]string{req.method, " ", req.target, " HTTP/1.1\r\n", c.transport.header, req.header} {
+		_, _ = c.writer.WriteString(part)
 	}
-	maps.Copy(out.Header, req.header)
-	if c.transport.token != "" {
-		out.Header.Set("Authorization", "Bearer "+c.transport.token)
+	if req.method == http.MethodPut || req.method == http.MethodPost {
+		_, _ = c.writer.WriteString("Content-Length: " + strconv.Itoa(len(req.body)) + "\r\n")
 	}
-	if len(req.body) > 0 {
-		out.Body = io.NopCloser(bytes.NewReader(req.body))
-	}
-	_ = c.socket.SetWriteDeadline(time.Now().Add(c.transport.timeout)) // if this fails, so does the write
-	_ = out.Write(c.writer)                                            // Flush returns the socket's error, unwrapped
+	_, _ = c.writer.WriteString("\r\n")
+	_, _ = c.writer.Write(req.body)
 	return c.writer.Flush()
 }
 
-// awaitReply waits for a reply's first byte. A cache that holds a request for a lease or a loader is as silent as a
-// frozen one, so such a wait goes on only while the cache answers health checks.
-func (c *conn) awaitReply(ctx context.Context, wait time.Duration) error {
+// Read waits for more of the reply. A cache that holds a request for a lease or a loader is as silent as a frozen
+// one, so such a wait goes on only while the cache answers health checks.
+func (c *conn) Read(p []byte) (int, error) {
 	interval := c.transport.timeout
-	if wait > 0 {
+	if c.wait > 0 {
 		interval /= checksPerTimeout
 	}
-	deadline := time.Now().Add(wait + c.transport.timeout)
-	for {
-		_ = c.socket.SetReadDeadline(time.Now().Add(interval)) // if this fails, so does the read
-		_, err := c.reader.Peek(1)
-		switch {
-		case err == nil:
-			return nil
-		case !errors.Is(err, os.ErrDeadlineExceeded):
-			return fmt.Errorf("%w: %w", errClosed, err)
-		case !time.Now().Before(deadline):
-			return errTimeout
+	now := time.Now()
+	deadline := now.Add(c.wait + c.transport.timeout)
+	for ; ; now = time.Now() {
+		_ = c.socket.SetReadDeadline(now.Add(interval)) // if this fails, so does the read
+		n, err := c.socket.Read(p)
+		c.replying = c.replying || n > 0
+		if err == nil || !isTimeout(err) || !time.Now().Before(deadline) {
+			return n, err
 		}
-		err = c.transport.checkHealth(ctx)
+		err = c.transport.health.check(c.ctx)
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
 }

@@ -21,7 +21,7 @@ var dotSegment = regexp.MustCompile(`(?:^|/)(\.\.?)(?:/|$)`)
 // StoredKey returns the key as the server knows it. That is the key itself, unless the server would refuse it:
 // then it is the key's readable prefix, "#sha256:" and its hash. Every nexcached client gives the same result.
 func StoredKey(key string) string {
-	if isPlain(key, maxKey) && findDotSegment(key) == nil {
+	if isCommon(key) || isPlain(key, maxKey) && findDotSegment(pathOf(key)) == nil {
 		return key
 	}
 	return readablePrefix(key) + hash(key)
@@ -34,9 +34,33 @@ func storedTag(tag string) string {
 	return hash(tag)
 }
 
-func keyPath(route, key string) string { return route + url.PathEscape(StoredKey(key)) }
+// keyTarget returns the path and the query of a request for one key. Each of the params starts with "&".
+// A proxy may merge slashes and resolve dots in a path, even escaped ones, so a key that has such goes in the query.
+func keyTarget(route, key, params string) string {
+	key = StoredKey(key)
+	switch {
+	case key[0] == '/' || strings.Contains(key, "//") || findDotSegment(key) != nil:
+		return route + "?key=" + queryEscape(key) + params
+	case params == "":
+		return route + url.PathEscape(key)
+	default:
+		return route + url.PathEscape(key) + "?" + params[1:]
+	}
+}
+
+func queryEscape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
 
 func hash(name string) string { return fmt.Sprintf("%s%x", hashMark, sha256.Sum256([]byte(name))) }
+
+// isCommon passes most keys in one quick look: printable ASCII that needs no escape in JSON, with no "#" or ".".
+func isCommon(key string) bool {
+	for i := range len(key) {
+		if c := key[i]; c < '$' || c > '~' || c == '.' || c == '\\' {
+			return false
+		}
+	}
+	return key != "" && len(key) <= maxKey
+}
 
 func isPlain(name string, limit int) bool {
 	return name != "" && len(name) <= limit && textPrefix(name, limit) == name && !strings.Contains(name, hashMark)
@@ -45,10 +69,18 @@ func isPlain(name string, limit int) bool {
 // readablePrefix is what a hashed key keeps: its text, as far as the dots of its first "." or ".." segment.
 func readablePrefix(key string) string {
 	prefix := textPrefix(key, maxReadable)
-	if match := findDotSegment(prefix); match != nil {
+	if match := findDotSegment(pathOf(prefix)); match != nil {
 		return prefix[:match[3]]
 	}
 	return prefix
+}
+
+// pathOf returns a key up to and with its first "?". What follows has no segments.
+func pathOf(key string) string {
+	if query := strings.IndexByte(key, '?'); query >= 0 {
+		return key[:query+1]
+	}
+	return key
 }
 
 func findDotSegment(key string) []int {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,17 +17,18 @@ import (
 
 const (
 	maxIdleConns = 64
-	// recentUse is how long after a reply the server is trusted not to have closed its connection.
+	// maxIdleTime is less than the time after which load balancers drop an idle connection, often without a word.
+	maxIdleTime = 30 * time.Second
+	// recentUse is how long after a request the server is trusted not to have closed its connection.
 	recentUse = 10 * time.Millisecond
 )
 
 type request struct {
 	method, target string // the target is a path and a query, both escaped
-	header         http.Header
+	header         string // each line ends in CRLF
 	body           []byte
 	wait           time.Duration // how long a healthy cache may hold it
 	once           bool          // it must not be sent twice
-	skippable      bool          // it is not worth trying while the cache is down
 }
 
 type reply struct {
@@ -42,30 +44,36 @@ type dialer interface {
 // A transport exchanges requests for replies, over connections that it keeps. Unlike http.Transport it does so on
 // the caller's goroutine, which halves the time of a hit.
 type transport struct {
-	dialer                 dialer
-	network, address, host string
-	token                  string
-	timeout                time.Duration
-	checkHealth            func(context.Context) error
+	dialer           dialer
+	network, address string
+	header           string // is sent with every request
+	timeout          time.Duration
+	turns            turns
+	health           health
 
 	mu   sync.Mutex
 	idle []*conn // the latest used is last
 }
 
-func newTransport(config Config, checkHealth func(context.Context) error) (*transport, error) {
+func newTransport(config Config) (*transport, error) {
 	if strings.ContainsFunc(config.Token, unicode.IsControl) {
 		return nil, errors.New("nexcached: the token holds a control character, such as a line break")
 	}
 	if config.Timeout < 0 {
 		return nil, errors.New("nexcached: the timeout is negative")
 	}
-	t := &transport{token: config.Token, timeout: cmp.Or(config.Timeout, time.Second), checkHealth: checkHealth}
+	t := &transport{timeout: cmp.Or(config.Timeout, time.Second), turns: turns{timed: make(chan struct{}, maxIdleConns/2)}}
+	t.health.transport = t
 	plain := &net.Dialer{Timeout: t.timeout}
 	t.dialer = plain
+	if config.Token != "" {
+		t.header = "Authorization: Bearer " + config.Token + "\r\n"
+	}
 
 	path, isUnix := strings.CutPrefix(config.URL, "unix:")
 	if isUnix {
-		t.network, t.address, t.host = "unix", path, "localhost"
+		t.network, t.address = "unix", path
+		t.header += "Host: localhost\r\n"
 		return t, nil
 	}
 	origin := strings.TrimSuffix(cmp.Or(config.URL, "http://127.0.0.1:7070"), "/")
@@ -73,11 +81,51 @@ func newTransport(config Config, checkHealth func(context.Context) error) (*tran
 	if err != nil || (origin != "http://"+u.Host && origin != "https://"+u.Host) {
 		return nil, errors.New("nexcached: the URL must be http://host:port, https://host:port or unix:/path")
 	}
-	t.network, t.address, t.host = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), u.Host
+	t.network, t.address = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme))
+	t.header += "Host: " + u.Host + "\r\n"
 	if u.Scheme == "https" {
 		t.dialer = &tls.Dialer{NetDialer: plain, Config: config.TLS}
 	}
 	return t, nil
+}
+
+// send returns a successful reply or a miss. Any other is an error.
+func (t *transport) send(ctx context.Context, req request) (reply, error) {
+	turn, err := t.turns.take(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	defer t.turns.end(turn)
+
+	res, err := t.roundTrip(ctx, req)
+	if err == nil {
+		return res, checkStatus(res)
+	}
+	if ctx.Err() != nil {
+		return reply{}, ctx.Err()
+	}
+	// A dial ends at the context's deadline by a timer of its own, which can be ahead of the context's.
+	if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
+		return reply{}, context.DeadlineExceeded
+	}
+	if isTimeout(err) {
+		t.closeIdle() // whatever dropped this connection has dropped the others too
+		t.health.noteSilence()
+	}
+	return reply{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// sendUnlessSilent is send for a request that is not worth waiting out a timeout.
+func (t *transport) sendUnlessSilent(ctx context.Context, req request) (reply, error) {
+	if t.health.skip() {
+		return reply{}, errSilent
+	}
+	return t.send(ctx, req)
+}
+
+func isTimeout(err error) bool {
+	var netErr net.Error
+	return errors.As(err, &netErr) && netErr.Timeout()
 }
 
 func (t *transport) roundTrip(ctx context.Context, req request) (reply, error) {
@@ -90,7 +138,7 @@ func (t *transport) roundTrip(ctx context.Context, req request) (reply, error) {
 		if !errors.Is(err, errStale) {
 			return res, err
 		}
-		t.close() // the others have been idle for longer
+		t.closeIdle() // the others have been idle for longer
 	}
 	socket, err := t.dialer.DialContext(ctx, t.network, t.address)
 	if err != nil {
@@ -101,15 +149,20 @@ func (t *transport) roundTrip(ctx context.Context, req request) (reply, error) {
 	return c.exchange(ctx, req)
 }
 
-// errStale means that the server had closed a kept connection, and that the request may be sent on a new one.
+// errStale means that a kept connection is of no use, and that the request may be sent on a new one.
 var errStale = errors.New("stale connection")
 
 func (t *transport) reuse(ctx context.Context, c *conn, req request) (reply, error) {
+	idleTime := time.Since(c.sent)
+	if idleTime > maxIdleTime {
+		c.close()
+		return reply{}, errStale
+	}
 	defer t.keep(c)
-	if req.once && time.Since(c.lastUsed) > recentUse {
+	if req.once && idleTime > recentUse {
 		// It can't be sent again, so let a harmless request find out whether the connection is still open.
 		_, err := c.exchange(ctx, healthRequest)
-		if errors.Is(err, errTimeout) {
+		if isTimeout(err) {
 			return reply{}, err
 		}
 		if !c.reusable {
@@ -117,7 +170,7 @@ func (t *transport) reuse(ctx context.Context, c *conn, req request) (reply, err
 		}
 	}
 	res, err := c.exchange(ctx, req)
-	if errors.Is(err, errClosed) && !req.once {
+	if err != nil && !isTimeout(err) && !c.replying && !req.once {
 		return reply{}, errStale
 	}
 	return res, err
@@ -147,7 +200,7 @@ func (t *transport) keep(c *conn) {
 	}
 }
 
-func (t *transport) close() {
+func (t *transport) closeIdle() {
 	for c := t.take(); c != nil; c = t.take() {
 		c.close()
 	}

@@ -3,8 +3,9 @@ package clients
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
-	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,37 +64,71 @@ func TestReadsUseTheServersLoader(t *testing.T) {
 	})
 }
 
-func TestAnyStringIsAKey(t *testing.T) {
-	plain := []string{"a b+c%2F?d#e&f", "/a//b/", "é😀\u2028\ufeff\ufffd", "...", "a./.b", "__proto__", strings.Repeat("é", 2048)}
-	readablePrefixes := map[string]string{
-		"": "", ".": ".", "..": "..", "a/../b": "a/..", "a/../c": "a/..", "a/./b/..": "a/.", "sql/SELECT 1\nFROM t": "sql/SELECT 1",
-		"a/..\n": "a/..", "nul\x00": "nul", "del\x7f": "del", "c1\u0085": "c1", "a#sha256:b": "a#sha256:b",
-		strings.Repeat("k", 4097):       strings.Repeat("k", 512),
-		"k" + strings.Repeat("😀", 1024): "k" + strings.Repeat("😀", 127),
-	}
-	storedKeys := map[string]string{}
-	for _, key := range plain {
-		storedKeys[key] = key
-	}
-	for key, prefix := range readablePrefixes {
-		storedKeys[key] = fmt.Sprintf("%s#sha256:%x", prefix, sha256.Sum256([]byte(key)))
-	}
+func TestSetMany(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		in := harness.Start(t, nil)
+		p := newProxy(t, in)
+		d := a.connect(p.URL)
+		values := map[string]string{"a\nb": "Zoë \"😀\"\n", "": ""}
+		for i := range 1998 {
+			values[strconv.Itoa(i)] = strconv.Itoa(-i)
+		}
+		d.do(command{Op: "setMany", Values: values, TTL: 595_000, Stale: 1500, Tags: []string{"x", "y"}}).wantResult(nil)
+		d.do(command{Op: "setMany"}).wantResult(nil)
+		p.wantRequests(0, 2)
+		d.do(command{Op: "getMany", Keys: slices.Collect(maps.Keys(values))}).wantResult(values)
+		reply := in.Get("/keys/7").WantValue(`"-7"`).WantHeader("Content-Type", "application/json").WantHeader("Cache-Tag", "x,y")
+		harness.WantText(t, reply.Header.Get("Cache-Status"), "ttl=5")
+		harness.WantText(t, in.Get("/dump").Body, `"stale_while_revalidate":"2s"`)
+		d.do(command{Op: "setMany", Values: map[string]string{"a": "", "b": ""}, TTL: -1000}).want("error", "400")
+	})
+}
 
+func TestABatchThatIsTooLargeIsSplit(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		d := a.connect(harness.Start(t, harness.Env{"MAX_VALUE": "64KiB"}).URL)
+		long := strings.Repeat("x", 60_000)
+		values := map[string]string{"a": long, "b": long, "c": long}
+		d.do(command{Op: "setMany", Values: values}).wantResult(nil)
+		d.do(command{Op: "getMany", Keys: []string{"a", "b", "c"}}).wantResult(values)
+		d.do(command{Op: "setMany", Values: map[string]string{"a": "", "b": long + long}}).want("error", "413")
+
+		keys, values := []string{"d", "e", "f"}, map[string]string{"d": long + long, "e": long, "f": long}
+		d.do(command{Op: "getOrLoadMany", Keys: keys, Lease: forever}).finishMany(values).wantResult(values)
+		harness.WantText(t, d.warnings(), "413")
+		d.do(command{Op: "getOrLoadMany", Keys: keys, Lease: forever}).wantLoading("d")
+	})
+}
+
+func TestLifetimesAndTagsFromTheResult(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
 		in := harness.Start(t, nil)
 		d := a.connect(in.URL)
-		var keys []string
-		values := map[string]string{}
-		for key, stored := range storedKeys {
-			keys, values[key] = append(keys, key), strconv.Itoa(len(keys))
-			d.do(command{Op: "set", Key: key, Value: values[key]}).wantResult(nil)
-			d.do(command{Op: "get", Key: key}).wantResult(values[key])
-			in.Get("/keys/" + url.PathEscape(stored)).WantValue(strconv.Quote(values[key]))
+		d.do(command{Op: "getOrLoad", Key: "one", Derive: true}).finish("1990").wantResult("1990")
+		d.do(command{Op: "setMany", Values: map[string]string{"set": "2990", "set too": "3990"}, Derive: true}).wantResult(nil)
+		loaded := map[string]string{"many": "4990", "many too": "5990", "expired": "-1"}
+		many := command{Op: "getOrLoadMany", Keys: slices.Collect(maps.Keys(loaded)), Derive: true, Lease: forever}
+		d.do(many).finishMany(loaded).wantResult(loaded)
+		for key, value := range map[string]string{"one": "1990", "set": "2990", "set%20too": "3990", "many": "4990", "many%20too": "5990"} {
+			reply := in.Get("/keys/"+key).WantHeader("Cache-Tag", value)
+			harness.WantText(t, reply.Header.Get("Cache-Status"), "ttl="+value[:2])
 		}
-		d.do(command{Op: "getMany", Keys: keys}).wantResult(values)
-		d.do(command{Op: "purge", Prefix: "sql/SELECT 1\n"}).want("error", "purge by tag")
-		d.do(command{Op: "purge", Prefix: "sql/"}).wantResult(1)
-		d.do(command{Op: "delete", Keys: keys}).wantResult(len(keys) - 1)
+		d.do(many).wantLoading("expired")
+	})
+}
+
+func TestALifetimeOfACenturyIsForEver(t *testing.T) {
+	const century = 100 * 365 * 24 * 3600 * 1000
+	eachClient(t, func(t *testing.T, a *app) {
+		in := harness.Start(t, nil)
+		d := a.connect(in.URL)
+		d.do(command{Op: "set", Key: "set", TTL: century, Stale: century}).wantResult(nil)
+		d.do(command{Op: "setMany", Values: map[string]string{"many": "", "touched": ""}, TTL: century, Stale: century}).wantResult(nil)
+		d.do(command{Op: "get", Key: "touched", TTL: century}).wantResult("")
+		d.do(command{Op: "incr", Key: "counted", By: 1, TTL: century}).wantResult(1)
+		for _, key := range []string{"set", "many", "touched", "counted"} {
+			in.Get("/keys/"+key).WantHeader("Cache-Status", "nexcached; hit")
+		}
 	})
 }
 

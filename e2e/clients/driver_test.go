@@ -1,11 +1,18 @@
 package clients
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,47 +31,71 @@ type config struct {
 
 type command struct {
 	// Op is a client's method, or "finish" or "fail", which end the load function of the command with this ID.
-	Op     string   `json:"op"`
-	ID     int      `json:"id"`
-	Key    string   `json:"key"`
-	Keys   []string `json:"keys,omitempty"`
-	Value  string   `json:"value"`
-	Tags   []string `json:"tags,omitempty"`
-	Tag    string   `json:"tag,omitempty"`
-	Prefix string   `json:"prefix,omitempty"`
-	By     int      `json:"by,omitempty"`
-	TTL    int      `json:"ttl,omitempty"` // for get, the new lifetime
-	Stale  int      `json:"stale,omitempty"`
-	Lease  int      `json:"lease,omitempty"`
+	Op     string            `json:"op"`
+	ID     int               `json:"id"`
+	Key    string            `json:"key"`
+	Keys   []string          `json:"keys,omitempty"`
+	Value  string            `json:"value"`
+	Values map[string]string `json:"values,omitempty"`
+	Tags   []string          `json:"tags,omitempty"`
+	Tag    string            `json:"tag,omitempty"`
+	Prefix string            `json:"prefix,omitempty"`
+	By     int               `json:"by,omitempty"`
+	TTL    int               `json:"ttl,omitempty"` // for get, the new lifetime
+	Stale  int               `json:"stale,omitempty"`
+	Lease  int               `json:"lease,omitempty"`
+
+	Consistent bool `json:"consistent,omitempty"`
+	// Derive takes the lifetime and the tag from each value: "90" lives for 90 seconds, and has the tag 90.
+	Derive bool `json:"derive,omitempty"`
+	// Nested makes the load function call getOrLoad for its own key.
+	Nested bool `json:"nested,omitempty"`
 }
 
 type event struct {
 	// Kind is "result", "error", "unavailable", or "loading" when a load function has started.
 	Kind  string          `json:"kind"`
 	ID    int             `json:"id"`
-	Value json.RawMessage `json:"value"` // for an error, its text
+	Value json.RawMessage `json:"value"` // for an error, its text; for getOrLoadMany's load, the keys
 
 	from *driver
 }
 
-const goDriverVariable = "NEXCACHED_TEST_GO_DRIVER"
+// buildDir takes the Go client's driver.
+var buildDir string
 
 func TestMain(m *testing.M) {
-	if os.Getenv(goDriverVariable) != "" {
-		runGoDriver(os.Args[1])
-		return
+	var err error
+	buildDir, err = os.MkdirTemp("", "nexcached-driver")
+	if err != nil {
+		log.Fatal(err)
 	}
+	defer os.RemoveAll(buildDir)
 	harness.Main(m)
 }
+
+// goCommand returns a command for the Go client's module, with the race detector if these tests have it.
+func goCommand(ctx context.Context, verb string, args ...string) *exec.Cmd {
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return exec.CommandContext(ctx, "go", append([]string{verb, "-C", Path("go"), "-buildvcs=false", fmt.Sprint("-race=", race)}, args...)...)
+}
+
+var buildGoDriver = sync.OnceValues(func() ([]byte, error) {
+	return goCommand(context.Background(), "build", "-o", buildDir, "./internal/driver").CombinedOutput()
+})
 
 // A language starts the drivers of one client.
 type language func(t *testing.T, config string) *exec.Cmd
 
 var languages = map[string]language{
 	"go": func(t *testing.T, config string) *exec.Cmd {
-		cmd := exec.CommandContext(t.Context(), os.Args[0], config)
-		cmd.Env = append(cmd.Environ(), goDriverVariable+"=1")
-		return cmd
+		watch(t, "go")
+		out, err := buildGoDriver()
+		if err != nil {
+			t.Fatalf("building the driver: %v\n%s", err, out)
+		}
+		return exec.CommandContext(t.Context(), filepath.Join(buildDir, "driver"), config)
 	},
 	"js": func(t *testing.T, config string) *exec.Cmd {
 		return Node(t, Path("js/test/driver.js"), config)
@@ -171,6 +202,16 @@ func (a *app) next() event {
 	}
 }
 
+// nextOf passes over events until one of this kind.
+func (a *app) nextOf(kind string) event {
+	a.t.Helper()
+	for {
+		if e := a.next(); e.Kind == kind {
+			return e
+		}
+	}
+}
+
 // want checks an event's kind, and that its value holds the given texts.
 func (e event) want(kind string, texts ...string) event {
 	t := e.from.t
@@ -196,6 +237,30 @@ func (e event) wantResult(want any) {
 func (e event) finish(value string) event {
 	e.from.t.Helper()
 	return e.want("loading").from.do(command{Op: "finish", ID: e.ID, Value: value})
+}
+
+// finishMany makes getOrLoadMany's load function return the values, and returns the next event.
+func (e event) finishMany(values map[string]string) event {
+	e.from.t.Helper()
+	return e.want("loading").from.do(command{Op: "finish", ID: e.ID, Values: values})
+}
+
+// wantLoading checks that getOrLoadMany's load function was called with just these keys.
+func (e event) wantLoading(keys ...string) event {
+	t := e.from.t
+	t.Helper()
+	var got []string
+	harness.Check(t, json.Unmarshal(e.want("loading").Value, &got))
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(keys))) {
+		t.Fatalf("loading %.300q, want %.300q", got, keys)
+	}
+	return e
+}
+
+// settle makes a round trip, by which the commands that were sent before have all but surely started to wait.
+func (d *driver) settle() {
+	d.t.Helper()
+	d.do(command{Op: "get", Key: "absent"}).wantResult(nil)
 }
 
 func toJSON(t *testing.T, value any) string {

@@ -2,31 +2,104 @@ package clients
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
 var getOrLoad = command{Op: "getOrLoad", Key: "report\n1", Tags: []string{"reports"}, Lease: forever}
 
-func TestAHundredCallersComputeOnce(t *testing.T) {
+func TestACrowdSharesOneRequest(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
 		p := newProxy(t, harness.Start(t, nil))
-		for range 4 {
-			d := a.connect(p.URL)
-			for range 25 {
-				d.send(getOrLoad)
-			}
+		d := a.connect(p.URL)
+		holder := d.do(getOrLoad)
+		for range 599 {
+			d.send(getOrLoad)
 		}
-		holder := a.next()
-		p.awaitLeaseReads(100)
+		d.settle()
 		holder.finish("once").wantResult("once")
-		for range 99 {
+		for range 599 {
 			a.next().wantResult("once")
 		}
-		p.wantRequests(100, 1)
+		// On a busy machine a few threads may start only after the write, and they read again.
+		if reads := p.leaseReads.Load(); reads > 10 {
+			t.Errorf("600 callers sent %d reads", reads)
+		}
+	})
+}
+
+func TestACrowdSharesOneFailure(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		d := a.connect(harness.Start(t, nil).URL)
+		for range 30 {
+			d.send(getOrLoad)
+		}
+		loads := 0
+		for ended := 0; ended < 30; {
+			e := a.next()
+			if e.Kind == "loading" {
+				loads++
+				time.Sleep(100 * time.Millisecond) // as long as the load takes
+				d.send(command{Op: "fail", ID: e.ID, Value: "no database"})
+				continue
+			}
+			e.want("error", "no database")
+			ended++
+		}
+		if loads > 3 {
+			t.Errorf("the load ran %d times", loads)
+		}
+	})
+}
+
+func TestProcessesDoNotQueueBehindAFailure(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		p := newProxy(t, harness.Start(t, nil))
+		holder := a.connect(p.URL).do(getOrLoad)
+		for range 4 {
+			a.connect(p.URL).send(getOrLoad)
+		}
+		p.awaitLeaseReads(5)
+		time.Sleep(100 * time.Millisecond) // for the last read to get from the proxy to the server
+		for range 2 {
+			holder.want("loading").from.send(command{Op: "fail", ID: holder.ID})
+			holder = a.nextOf("loading")
+		}
+		// The last three run side by side: none of them has ended.
+		a.nextOf("loading")
+		a.nextOf("loading")
+	})
+}
+
+func TestACallInsideItsOwnLoadDoesNotWait(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		d := a.connect(harness.Start(t, nil).URL)
+		nested := getOrLoad
+		nested.Nested = true
+		d.do(nested).finish("inner").wantResult("inner")
+		d.do(getOrLoad).wantResult("inner")
+	})
+}
+
+func TestAnEntryThatDoesNotDecodeIsReplaced(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		in := harness.Start(t, nil)
+		d := a.connect(in.URL)
+		for _, key := range []string{"one", "a", "b"} {
+			in.Put("/keys/"+key, "<html>")
+		}
+		in.Put("/keys/good", `"cached"`)
+		d.do(command{Op: "getOrLoad", Key: "one"}).finish("new").wantResult("new")
+		many := d.do(command{Op: "getOrLoadMany", Keys: []string{"a", "b", "good", "absent"}}).wantLoading("a", "b", "absent")
+		many.finishMany(map[string]string{"a": "new", "b": "new"}).wantResult(map[string]string{"a": "new", "b": "new", "good": "cached"})
+		for _, key := range []string{"one", "a", "b"} {
+			in.Get("/keys/" + key).WantValue(`"new"`)
+		}
 	})
 }
 
@@ -54,8 +127,8 @@ func TestAWriteDuringTheComputationWins(t *testing.T) {
 
 func TestAKilledHolderIsReplaced(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
-		p := newProxy(t, harness.Start(t, nil))
-		doomed, survivor := a.connect(p.URL), a.connect(p.URL)
+		in := harness.Start(t, nil)
+		doomed, survivor := a.connect(in.URL), a.connect(in.URL)
 		short := getOrLoad
 		short.Lease = 300
 		doomed.do(short).want("loading")
@@ -65,7 +138,6 @@ func TestAKilledHolderIsReplaced(t *testing.T) {
 		harness.Check(t, doomed.process.Kill())
 
 		successor := a.next()
-		p.awaitLeaseReads(11)
 		successor.finish("second").wantResult("second")
 		for range 9 {
 			a.next().wantResult("second")
@@ -95,11 +167,11 @@ func TestALeaseThatIsNotUsedIsGivenUp(t *testing.T) {
 func TestAWaitIsNoTimeoutUntilTheCacheFreezes(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
 		in := harness.Start(t, nil)
-		in.Get("/keys/k?lease=5m").Want(http.StatusNotFound)
 		p := newProxy(t, in)
 		d := a.start(config{URL: p.URL, Timeout: 1000})
-		for range 10 {
-			d.send(command{Op: "getOrLoad", Key: "k", Lease: forever})
+		for i := range 10 {
+			in.Get("/keys/" + strconv.Itoa(i) + "?lease=5m").Want(http.StatusNotFound)
+			d.send(command{Op: "getOrLoad", Key: strconv.Itoa(i), Lease: forever})
 		}
 		// A client sends at most four checks to a timeout.
 		harness.Eventually(t, "more than a timeout to pass", func() bool { return p.checks.Load() > 5 })
@@ -124,15 +196,41 @@ func TestACallerThatWaitsInVainComputesAndStoresNothing(t *testing.T) {
 	})
 }
 
-func TestALoadThatOutlastsItsLeaseIsReported(t *testing.T) {
+func TestACallerDoesNotWaitForEverForALoadOfItsProcess(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		d := a.connect(harness.Start(t, nil).URL)
+		d.do(getOrLoad).want("loading")
+		d.do(command{Op: "getOrLoad", Key: getOrLoad.Key, Lease: 20}).finish("mine").wantResult("mine")
+	})
+}
+
+func TestARunningLoadKeepsItsLeases(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		in := harness.Start(t, nil)
+		p := newProxy(t, in)
+		d := a.connect(p.URL)
+		one := d.do(command{Op: "getOrLoad", Key: "one", Lease: 2000})
+		many := d.do(command{Op: "getOrLoadMany", Keys: []string{"a", "b"}, Lease: 2000})
+		harness.Eventually(t, "four extensions of each, which take more than a lease", func() bool { return p.extensions.Load() >= 12 })
+		one.finish("slow").wantResult("slow")
+		many.finishMany(map[string]string{"a": "slow", "b": "slow"}).want("result")
+		for _, key := range []string{"one", "a", "b"} {
+			in.Get("/keys/" + key).WantValue(`"slow"`)
+		}
+	})
+}
+
+func TestALeaseThatRanOutIsReported(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
 		in := harness.Start(t, nil)
 		d := a.connect(in.URL)
-		holder := d.do(command{Op: "getOrLoad", Key: "k", Lease: 20})
+		holder := d.do(command{Op: "getOrLoad", Key: "k", Lease: 50})
+		harness.Check(t, d.process.Signal(syscall.SIGSTOP))
 		in.Get("/keys/k?lease=5m").Want(http.StatusNotFound)   // takes over once the first lease has run out
-		in.Get("/keys/k?lease=30ms").Want(http.StatusNotFound) // waits in vain, so it has run out by the holder's clock too
+		in.Get("/keys/k?lease=60ms").Want(http.StatusNotFound) // waits in vain, so it has run out by the holder's clock too
+		harness.Check(t, d.process.Signal(syscall.SIGCONT))
 		holder.finish("late").wantResult("late")
-		harness.WantText(t, d.warnings(), "outlasted the lease")
+		harness.Eventually(t, "a warning", func() bool { return strings.Contains(d.warnings(), "outlasted the lease") })
 	})
 }
 
@@ -159,17 +257,23 @@ func TestAStaleValueIsRefreshedInTheBackground(t *testing.T) {
 
 func TestWaitersHoldUpNoOtherCall(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
-		p := newProxy(t, harness.Start(t, nil))
+		in := harness.Start(t, nil)
+		p := newProxy(t, in)
 		d := a.connect(p.URL)
-		holder := d.do(getOrLoad)
-		for range 150 {
-			d.send(getOrLoad)
+		values := map[string]string{}
+		for i := range 150 {
+			key := strconv.Itoa(i)
+			values[key] = "written"
+			in.Get("/keys/" + key + "?lease=5m").Want(http.StatusNotFound)
+			d.send(command{Op: "getOrLoad", Key: key, Lease: forever})
 		}
 		d.do(command{Op: "incr", Key: "n", By: 1}).wantResult(1)
-		p.awaitLeaseReads(151)
-		holder.finish("once").wantResult("once")
-		for range 150 {
-			a.next().wantResult("once")
+		p.awaitLeaseReads(150)
+		a.connect(in.URL).send(command{Op: "setMany", Values: values})
+		for range 151 {
+			if e := a.next(); e.from == d {
+				e.wantResult("written")
+			}
 		}
 	})
 }

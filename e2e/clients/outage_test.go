@@ -2,6 +2,7 @@ package clients
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,23 +24,55 @@ func TestAFrozenCacheCostsOneTimeout(t *testing.T) {
 		for range 20 {
 			d.do(command{Op: "getOrLoad", Key: "k", Lease: forever}).finish("computed").wantResult("computed")
 		}
-		d.do(command{Op: "get", Key: "k"}).want("unavailable")
+		d.do(command{Op: "getOrLoadMany", Keys: []string{"k"}}).wantLoading("k").finishMany(nil).want("result")
 		p.awaitLeaseReads(1)
 		p.wantRequests(1, 0)
-		if p.checks.Load() > 1 || strings.Count(d.warnings(), "unavailable") != 1 {
-			t.Errorf("got %d health checks and the warnings %q, want one of each", p.checks.Load(), d.warnings())
+		if strings.Count(d.warnings(), "unavailable") != 1 {
+			t.Errorf("got the warnings %q, want one", d.warnings())
 		}
 
-		d.do(command{Op: "delete", Keys: []string{"other"}}).want("unavailable")
-		d.do(command{Op: "purge", Tag: "other"}).want("unavailable")
-		harness.Eventually(t, "the delete and the purge to be tried", func() bool { return p.others.Load() == 2 })
+		for _, op := range []string{"get", "getMany", "delete", "purge"} {
+			d.do(command{Op: op, Key: "k", Keys: []string{"other"}, Tag: "other"}).want("unavailable")
+		}
+		harness.Eventually(t, "those calls to be tried", func() bool { return p.others.Load() == 4 })
 
 		in.Signal(syscall.SIGCONT)
-		// Any reply ends the pause. Only CI spends the five seconds after which it ends by itself.
-		if !harness.CI() {
-			d.do(command{Op: "set", Key: "other"})
+		d.awaitCache("k")
+	})
+}
+
+// awaitCache calls getOrLoad, and nothing else, until it reads a key that is present.
+func (d *driver) awaitCache(key string) {
+	d.t.Helper()
+	harness.Eventually(d.t, "getOrLoad to use the cache", func() bool {
+		e := d.do(command{Op: "getOrLoad", Key: key})
+		if e.Kind == "loading" {
+			e.finish("computed").wantResult("computed")
 		}
-		harness.Eventually(t, "reads to resume", func() bool { return d.do(command{Op: "get", Key: "k"}).Kind == "result" })
+		return e.Kind == "result"
+	})
+}
+
+func TestConnectionsThatWereDroppedSilentlyCostOneFailure(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		in := harness.Start(t, nil)
+		balancer := newBalancer(t, in)
+		d := a.start(config{URL: balancer.url, Timeout: 2000})
+		for i := range 16 {
+			in.Get("/keys/" + strconv.Itoa(i) + "?lease=5m").Want(http.StatusNotFound)
+			d.send(command{Op: "getOrLoad", Key: strconv.Itoa(i), Lease: forever})
+		}
+		harness.Eventually(t, "16 connections", func() bool { return balancer.accepted.Load() >= 16 })
+		for i := range 16 {
+			in.Put("/keys/"+strconv.Itoa(i), `"cached"`)
+			a.next().wantResult("cached")
+		}
+
+		balancer.dropAll()
+		d.do(command{Op: "get", Key: "0"}).want("unavailable")
+		for range 16 {
+			d.do(command{Op: "get", Key: "0"}).wantResult("cached")
+		}
 	})
 }
 
@@ -51,20 +84,31 @@ func TestACacheThatIsDown(t *testing.T) {
 		in.Kill()
 
 		d.do(command{Op: "getOrLoad", Key: "k"}).finish("computed").wantResult("computed")
-		for _, op := range []string{"get", "getMany", "set", "incr", "delete", "purge"} {
-			d.do(command{Op: op, Key: "k", Keys: []string{"k"}, Tag: "t", By: 1}).want("unavailable")
+		for _, op := range []string{"get", "getMany", "set", "setMany", "incr", "delete", "purge"} {
+			d.do(command{Op: op, Key: "k", Keys: []string{"k"}, Values: map[string]string{"k": ""}, Tag: "t", By: 1}).want("unavailable")
 		}
+
+		in.Start()
+		in.Put("/keys/k", `"back"`)
+		d.do(command{Op: "getOrLoad", Key: "k"}).wantResult("back")
+		d.do(command{Op: "get", Key: "k"}).wantResult("back")
 	})
 }
 
-func TestRepliesFromAnotherServer(t *testing.T) {
+func TestAProxyThatAnswersInTheCachesPlace(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
-		other := harness.NewLoader(t, harness.Respond(http.StatusServiceUnavailable, "<h1>Busy</h1>"))
+		other := harness.NewLoader(t, nil)
 		d := a.connect(other.URL)
-		d.do(command{Op: "getOrLoad", Key: "k"}).finish("computed").wantResult("computed")
-		other.Serve(harness.Respond(http.StatusNotFound, "no such page"))
-		d.do(command{Op: "get", Key: "k"}).want("error", "404")
-		d.do(command{Op: "delete", Keys: []string{"k"}}).want("error", "404")
+		for _, status := range []int{http.StatusTooManyRequests, http.StatusNotFound, http.StatusServiceUnavailable, http.StatusFound} {
+			other.Serve(harness.Respond(status, "<h1>Not now</h1>"))
+			d.do(command{Op: "getOrLoad", Key: "k"}).finish("computed").wantResult("computed")
+			d.do(command{Op: "getOrLoadMany", Keys: []string{"k"}}).wantLoading("k").finishMany(nil).want("result")
+			d.do(command{Op: "get", Key: "k"}).want("unavailable", strconv.Itoa(status))
+			d.do(command{Op: "delete", Keys: []string{"k"}}).want("unavailable", strconv.Itoa(status))
+		}
+		if strings.Count(d.warnings(), "not from nexcached") != 1 {
+			t.Errorf("got the warnings %q, want one", d.warnings())
+		}
 	})
 }
 

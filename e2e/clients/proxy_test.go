@@ -18,8 +18,8 @@ import (
 // A proxy counts what clients send to an instance, even while that is frozen.
 type proxy struct {
 	*httptest.Server
-	t                                       *testing.T
-	connections, leaseReads, checks, others atomic.Int64
+	t                                                   *testing.T
+	connections, leaseReads, extensions, checks, others atomic.Int64
 }
 
 func newProxy(t *testing.T, in *harness.Instance) *proxy {
@@ -31,6 +31,8 @@ func newProxy(t *testing.T, in *harness.Instance) *proxy {
 	p := &proxy{t: t}
 	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case r.URL.Query().Has("lease") && r.Header.Get("Lease") != "":
+			p.extensions.Add(1)
 		case r.URL.Query().Has("lease"):
 			p.leaseReads.Add(1)
 		case r.URL.Path == "/healthz":

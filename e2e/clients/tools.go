@@ -14,10 +14,16 @@ import (
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
-const installHint = "run client/install-tools, which needs npm and micromamba"
+const installHint = "run client/install-tools, which needs npm, micromamba and apt-get"
 
 // Path returns the path of a file under client/.
 func Path(name string) string { return filepath.Join(harness.Root(), "client", name) }
+
+// toolPath returns the path of a file that client/install-tools puts in the user's cache folder.
+func toolPath(name string) string {
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
+	return filepath.Join(cache, "nexcached", name)
+}
 
 // Node returns a command that runs in a new folder, where it can import nexcached.
 func Node(t *testing.T, args ...string) *exec.Cmd {
@@ -35,8 +41,7 @@ func Node(t *testing.T, args ...string) *exec.Cmd {
 // Python returns a command that runs in a new folder, and can import nexcached.
 func Python(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
-	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
-	python := harness.Need(t, filepath.Join(cache, "nexcached/python/bin/python"), installHint)
+	python := harness.Need(t, toolPath("python/bin/python"), installHint)
 	watch(t, "python/src", "python/tests")
 	cmd := exec.CommandContext(t.Context(), python, args...)
 	cmd.Dir = t.TempDir()

@@ -10,21 +10,26 @@ import (
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
+// goFromGit makes the go command take the project from $repo, and other modules from those that it has downloaded.
+const goFromGit = `
+	export GOPROXY=file://$(go env GOMODCACHE)/cache/download GOMODCACHE=$PWD/.modules GOFLAGS="-modcacherw -trimpath"
+	export GOPRIVATE=github.com/nexcached GOSUMDB=off GIT_ALLOW_PROTOCOL=file
+	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$repo.insteadOf GIT_CONFIG_VALUE_0=https://github.com/nexcached/nexcached`
+
 // Each script installs a client in an empty folder from $repo, a git repository, and runs the file "example".
 // npm can't install from a subfolder of a git repository, so it has only the archive.
 var installations = []struct{ name, language, script string }{
-	{"go/git", "go", `
-		export GOPROXY=file://$(go env GOMODCACHE)/cache/download GOMODCACHE=$PWD/.modules GOFLAGS=-modcacherw
-		export GOPRIVATE=github.com/nexcached GOSUMDB=off GIT_ALLOW_PROTOCOL=file
-		export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$repo.insteadOf GIT_CONFIG_VALUE_0=https://github.com/nexcached/nexcached
+	{"go/git", "go", goFromGit + `
 		go mod init example &>log
+		go mod edit -go=1.23
 		go get github.com/nexcached/nexcached/client/go@HEAD &>log
+		grep -Eqx 'go 1.23(.0)?' go.mod
 		mv example main.go
 		go run .`},
 	{"go/archive", "go", `
 		git -C "$repo" archive --prefix=_nexcached/ HEAD | tar x
 		go mod init example &>log
-		go mod edit -replace github.com/nexcached/nexcached=./_nexcached
+		go mod edit -replace github.com/nexcached/nexcached/client/go=./_nexcached/client/go
 		mv example main.go
 		GOPROXY=off go get . &>log
 		go run .`},
@@ -58,6 +63,16 @@ func TestClientsInstallAndRunTheirREADMEs(t *testing.T) {
 		t.Fatalf("copying the checkout: %v\n%s", err, out)
 	}
 
+	t.Run("server/git", func(t *testing.T) {
+		cmd := bash(t, goFromGit+`
+			CGO_ENABLED=0 GOBIN=$PWD go install github.com/nexcached/nexcached/cmd/nexcached@HEAD
+			./nexcached version`)
+		cmd.Env = append(cmd.Environ(), "repo="+repo)
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	})
 	for _, install := range installations {
 		t.Run(install.name, func(t *testing.T) {
 			var blocks []string

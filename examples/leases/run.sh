@@ -3,7 +3,7 @@
 # shellcheck source=examples/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
-build examples/leases
+go build -C "$root/examples/leases" -buildvcs=false -o "$work/" .
 say 'Start a cache. It needs no loader.'
 start
 

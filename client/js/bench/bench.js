@@ -34,10 +34,10 @@ async function compare(title, ...sides) {
 }
 
 const forms = [
-  { form: "text", codec: text, decode: String },
-  { form: "JSON", codec: json, decode: /** @type {(value: string) => unknown} */ (JSON.parse) },
+  { form: "text", codec: text, decode: String, encode: String },
+  { form: "JSON", codec: json, decode: /** @type {(value: string) => unknown} */ (JSON.parse), encode: JSON.stringify },
 ];
-for (const { form, codec, decode } of forms) {
+for (const { form, codec, decode, encode } of forms) {
   const cache = new Client({ url, codec });
   for (const key of keys) {
     await cache.set(key, decode(document));
@@ -52,6 +52,16 @@ for (const { form, codec, decode } of forms) {
     `50 keys | ${form}`,
     () => cache.getMany(keys),
     async () => new Map((await valkey.mget(keys)).map((value, i) => [keys[i], decode(value ?? "")])),
+  );
+  const values = new Map(Array.from({ length: 500 }, (_, i) => [`written/${i}`, decode(document)]));
+  await compare(
+    `setMany of 500 | ${form}`,
+    () => cache.setMany(values, { ttl: 60_000 }),
+    async () => {
+      const pipeline = valkey.pipeline(); // MSET takes no lifetime
+      for (const [key, value] of values) pipeline.set(key, encode(value), "EX", 60);
+      await pipeline.exec();
+    },
   );
   await cache.close();
 }

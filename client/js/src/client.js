@@ -1,17 +1,17 @@
-import { batchBody, batches, forEachValue, VALUES_TYPE } from "./batch.js";
-import { json } from "./codecs.js";
-import { CacheError, PausedError, UnavailableError } from "./errors.js";
-import { checkedPrefix, storedKey, storedTag } from "./names.js";
-import { Transport } from "./transport.js";
+import { ACCEPT_VALUES, batchBody, batches, deletedCount, deleteKeys, records } from "./batch.js";
+import { statusError } from "./errors.js";
+import { LoadCall } from "./load-call.js";
+import { checkedPrefix, keyTarget, storedTag } from "./names.js";
+import { checkOptions, durationText, ENTRY_OPTIONS, param, SLOW_CALL_WAIT } from "./options.js";
+import { Shared } from "./shared.js";
+import { newEntry, pairs, put, putAll } from "./write.js";
 
-const DEFAULT_LEASE = 10_000;
-/** How long a healthy cache may take over a purge, or a read that calls its loader. */
-const SLOW_CALL_WAIT = 15_000;
+const NO_CACHE = "Cache-Control: no-cache\r\n";
 
 /**
  * @typedef {object} ClientOptions
  * @property {string} [url] `http://host:port`, `https://host:port` or `unix:/path`. By default `http://127.0.0.1:7070`.
- * @property {string} [token] The server's TOKEN setting.
+ * @property {string} [token] A token that the server takes.
  * @property {import("node:tls").SecureContextOptions} [tls] For an https URL, such as `{ ca }`.
  * @property {number} [timeout] Milliseconds that the cache may take to answer a write or a health check. By default 1000.
  * @property {import("./codecs.js").Codec} [codec] By default `json`.
@@ -19,72 +19,97 @@ const SLOW_CALL_WAIT = 15_000;
  */
 
 /**
- * @typedef {object} EntryOptions
- * @property {number} [ttl] The lifetime in milliseconds, or `Infinity`. By default the server's TTL setting.
- * @property {readonly string[]} [tags] They let `purge` remove the entry.
- * @property {number} [staleWhileRevalidate] Milliseconds after its lifetime in which `getOrLoad` returns the value while
- *   refreshing it. Rounded up to whole seconds.
+ * @typedef {object} ReadOptions
+ * @property {boolean} [consistent] In a fleet, ask Valkey, and so see every write that any instance has acknowledged.
+ * @property {boolean} [load] If false, a miss does not call the server's loader.
  */
 
 /** A client of one cache. Any string is a key. It does not connect until it is used. */
 export class Client {
-  #transport;
-  #codec;
-  #onError;
-  /** @type {Set<Promise<unknown>>} */
-  #refreshes = new Set();
+  #shared;
 
   /** @param {ClientOptions} [options] */
   constructor(options = {}) {
-    this.#transport = new Transport(options);
-    this.#codec = options.codec ?? json;
-    this.#onError = options.onError ?? ((error) => console.warn(String(error)));
+    checkOptions(options, ["url", "token", "tls", "timeout", "codec", "onError"]);
+    this.#shared = new Shared(options);
   }
 
   /** Waits for background refreshes, and closes the connections. */
   async close() {
-    await Promise.all(this.#refreshes);
-    await this.#transport.close();
+    await Promise.all(this.#shared.refreshes);
+    this.#shared.transport.closeIdle();
   }
 
   /**
    * Returns a key's value, or `undefined`. `touch` gives the entry a new lifetime.
    * @template [T=unknown]
    * @param {string} key
-   * @param {{touch?: number}} [options]
+   * @param {ReadOptions & {touch?: number}} [options]
    * @returns {Promise<T | undefined>}
    */
-  async get(key, options) {
-    const path = keyPath("/keys/", key) + durationParam("?touch=", options?.touch);
-    const reply = await this.#transport.read({ method: "GET", path, wait: SLOW_CALL_WAIT });
-    return reply.miss ? undefined : /** @type {T} */ (this.#codec.decode(reply.body));
+  async get(key, options = {}) {
+    checkOptions(options, ["touch", "consistent", "load"]);
+    const { touch, consistent, load = true } = options;
+    const reply = await this.#shared.transport.send({
+      method: "GET",
+      target: keyTarget("/keys/", key, param("touch", durationText(touch)) + (load ? "" : "&load=never")),
+      headers: consistent ? NO_CACHE : "",
+      wait: load ? SLOW_CALL_WAIT : 0,
+    });
+    return reply.status === 404 ? undefined : /** @type {T} */ (this.#shared.codec.decode(reply.body));
   }
 
   /**
    * Returns the values of those keys that have one, in one request for each 1,000 keys.
    * @template [T=unknown]
    * @param {readonly string[]} keys
+   * @param {ReadOptions} [options]
    * @returns {Promise<Map<string, T>>}
    */
-  async getMany(keys) {
+  async getMany(keys, options = {}) {
+    checkKeys(keys);
+    checkOptions(options, ["consistent", "load"]);
+    const { consistent, load = true } = options;
     /** @type {Map<string, T>} */
     const values = new Map();
     for (const batch of batches(keys)) {
-      const body = batchBody(batch);
-      const headers = { accept: VALUES_TYPE };
-      const reply = await this.#transport.read({ method: "POST", path: "/batch/get", headers, body, wait: SLOW_CALL_WAIT });
-      forEachValue(reply.body, batch, (key, data) => values.set(key, /** @type {T} */ (this.#codec.decode(data))));
+      const reply = await this.#shared.transport.send({
+        method: "POST",
+        target: load ? "/batch/get" : "/batch/get?load=never",
+        headers: consistent ? ACCEPT_VALUES + NO_CACHE : ACCEPT_VALUES,
+        body: batchBody(batch),
+        wait: SLOW_CALL_WAIT,
+      });
+      records(reply.body, batch.length).forEach((record, i) => {
+        if (typeof record !== "number") values.set(batch[i], /** @type {T} */ (this.#shared.codec.decode(record)));
+        else if (record !== 404) throw statusError(record, "the load of a key failed");
+      });
     }
     return values;
   }
 
   /**
+   * @template T
    * @param {string} key
-   * @param {unknown} value
-   * @param {EntryOptions} [options]
+   * @param {T} value
+   * @param {import("./options.js").EntryOptions<T>} [options]
    */
   async set(key, value, options = {}) {
-    await this.#transport.send(this.#putRequest(key, value, options));
+    checkOptions(options, ENTRY_OPTIONS);
+    await put(this.#shared.transport, newEntry(this.#shared.codec, key, value, options));
+  }
+
+  /**
+   * Stores values, in one request for each 1,000. After an error some of them may have been stored.
+   * @template T
+   * @param {import("./write.js").Values<T>} values
+   * @param {import("./options.js").EntryOptions<T>} [options]
+   */
+  async setMany(values, options = {}) {
+    checkOptions(options, ENTRY_OPTIONS);
+    const entries = pairs(values).map(([key, value]) => newEntry(this.#shared.codec, key, value, options));
+    const [refusal] = (await putAll(this.#shared.transport, entries)).values();
+    if (refusal) throw refusal;
   }
 
   /**
@@ -92,11 +117,9 @@ export class Client {
    * @param {string | readonly string[]} keys
    */
   async delete(keys) {
-    let deleted = 0;
-    for (const batch of batches(typeof keys === "string" ? [keys] : keys)) {
-      deleted += await this.#remove({ method: "POST", path: "/batch/delete", body: batchBody(batch) });
-    }
-    return deleted;
+    const all = typeof keys === "string" ? [keys] : keys;
+    checkKeys(all);
+    return await deleteKeys(this.#shared.transport, all);
   }
 
   /**
@@ -105,9 +128,9 @@ export class Client {
    */
   async purge({ tag, prefix }) {
     if ((tag === undefined) === (prefix === undefined)) throw new TypeError("nexcached: purge needs either tag or prefix");
-    const query =
-      tag === undefined ? `prefix=${encodeURIComponent(checkedPrefix(prefix))}` : `tag=${encodeURIComponent(storedTag(tag))}`;
-    return await this.#remove({ method: "DELETE", path: `/keys?${query}`, wait: SLOW_CALL_WAIT });
+    const query = tag === undefined ? param("prefix", checkedPrefix(prefix)) : param("tag", storedTag(tag));
+    const target = `/keys?${query.slice(1)}`;
+    return deletedCount(await this.#shared.transport.send({ method: "DELETE", target, wait: SLOW_CALL_WAIT }));
   }
 
   /**
@@ -115,160 +138,57 @@ export class Client {
    * @param {string} key
    * @param {{by?: number, ttl?: number}} [options]
    */
-  async incr(key, { by = 1, ttl } = {}) {
-    const path = `${keyPath("/incr/", key)}?by=${encodeURIComponent(by)}${durationParam("&ttl=", ttl)}`;
-    const digits = (await this.#transport.send({ method: "POST", path, once: true })).body.toString();
+  async incr(key, options = {}) {
+    checkOptions(options, ["by", "ttl"]);
+    const target = keyTarget("/incr/", key, param("by", String(options.by ?? 1)) + param("ttl", durationText(options.ttl)));
+    const digits = (await this.#shared.transport.send({ method: "POST", target, body: "", once: true })).body.toString();
     const count = Number(digits);
     if (!Number.isSafeInteger(count)) throw new RangeError(`nexcached: the count is now ${digits}, too large for a number`);
     return count;
   }
 
   /**
-   * Returns a key's value. If there is none, one caller among all processes runs `load` and stores its result, while
-   * the others wait for that. A write, delete or purge during `load` wins: the result is then returned but not stored.
-   * If `load` throws or returns `undefined`, so does this, and a waiting caller takes over.
+   * Returns a key's value. If there is none, or none that decodes, one caller among all processes runs `load` and stores
+   * its result, while the others wait for that. A write, delete or purge during `load` wins: the result is then returned
+   * but not stored. If `load` throws or returns `undefined`, so do the callers in this process.
    *
    * If the cache is unavailable, this runs `load` and stores nothing. Within `staleWhileRevalidate` it returns the old
    * value, and `load` runs in the background.
    * @template T
    * @param {string} key
    * @param {() => T | Promise<T>} load
-   * @param {EntryOptions & {lease?: number}} [options] `lease` is how many milliseconds `load` may take and still have
-   *   its value stored: by default 10 seconds, and at most 5 minutes.
+   * @param {import("./options.js").LoadOptions<Exclude<T, undefined>>} [options]
    * @returns {Promise<T>}
    */
   async getOrLoad(key, load, options = {}) {
-    const reply = await this.#leaseRead(key, options.lease ?? DEFAULT_LEASE);
-    const token = reply?.lease;
-    if (reply?.status !== 200) return await this.#loadAndStore(key, load, options, token);
-    if (token) {
-      const refresh = this.#loadAndStore(key, load, options, token)
-        .catch((error) => this.#report(error))
-        .finally(() => this.#refreshes.delete(refresh));
-      this.#refreshes.add(refresh);
-    }
-    return /** @type {T} */ (this.#codec.decode(reply.body));
+    checkOptions(options, ENTRY_OPTIONS);
+    const loadOne = async () => new Map([[key, /** @type {Exclude<T, undefined>} */ (await load())]]);
+    const call = new LoadCall(this.#shared, loadOne, options);
+    await call.one(key);
+    return /** @type {T} */ (call.values.get(key));
   }
 
   /**
-   * Returns a reply with the value, the lease, both or neither; or nothing if the cache is unavailable.
-   * @param {string} key
-   * @param {number} lease
-   */
-  async #leaseRead(key, lease) {
-    /** @type {import("./transport.js").Request} */
-    const request = { method: "GET", path: keyPath("/keys/", key) + durationParam("?lease=", lease), wait: lease };
-    try {
-      const reply = await this.#transport.read(request);
-      // When a holder dies, the other waits run out just after its successor has started. Wait for that one too.
-      return reply.miss && !reply.lease ? await this.#transport.read(request) : reply;
-    } catch (error) {
-      if (!(error instanceof UnavailableError)) throw error;
-      this.#report(error);
-    }
-  }
-
-  /**
+   * `getOrLoad` for many keys, with one read, one call of `loadMissing` and one write. Only then does it wait for the
+   * keys that other callers are loading; if they fail, `loadMissing` is called again. A key that `loadMissing` leaves out
+   * is not stored, and is not in the result.
    * @template T
-   * @param {string} key
-   * @param {() => T | Promise<T>} load
-   * @param {EntryOptions & {lease?: number}} options
-   * @param {string | undefined} token The lease. Without one, nothing is stored.
-   * @returns {Promise<T>}
+   * @param {readonly string[]} keys
+   * @param {import("./load-call.js").LoadMissing<T>} loadMissing
+   * @param {import("./options.js").LoadOptions<T>} [options]
+   * @returns {Promise<Map<string, T>>} In the order of the keys.
    */
-  async #loadAndStore(key, load, options, token) {
-    let leaseEnded = false;
-    try {
-      const start = performance.now();
-      const value = await load();
-      if (value === undefined) return value;
-      const put = this.#putRequest(key, value, options);
-      if (token) leaseEnded = await this.#store(put, token, performance.now() - start > (options.lease ?? DEFAULT_LEASE));
-      // So that a miss returns just what a hit will.
-      return /** @type {T} */ (this.#codec.decode(Buffer.from(put.body)));
-    } finally {
-      if (token && !leaseEnded) await this.#release(key, token);
-    }
-  }
-
-  /**
-   * Returns whether the lease has ended. Throws only for a mistake of the caller's, such as a bad lifetime.
-   * @param {import("./transport.js").Request} put
-   * @param {string} lease
-   * @param {boolean} late
-   */
-  async #store(put, lease, late) {
-    try {
-      await this.#transport.send({ ...put, headers: { ...put.headers, lease } });
-      return true;
-    } catch (error) {
-      const status = error instanceof CacheError ? error.status : undefined;
-      if (status === 412) {
-        if (late) this.#report(new CacheError("a value was not stored, as its load outlasted the lease"));
-        return true;
-      }
-      if (status !== 413 && !(error instanceof UnavailableError)) throw error;
-      this.#report(error);
-      return false;
-    }
-  }
-
-  /**
-   * Gives up a lease. That is skipped during an outage, as the lease runs out anyway.
-   * @param {string} key
-   * @param {string} lease
-   */
-  async #release(key, lease) {
-    try {
-      await this.#transport.read({ method: "DELETE", path: keyPath("/keys/", key), headers: { lease } });
-    } catch (error) {
-      this.#report(error);
-    }
-  }
-
-  /**
-   * Passes on an error that `getOrLoad` works around. An outage is reported when it is met, not on each call.
-   * @param {unknown} error
-   */
-  #report(error) {
-    if (!(error instanceof PausedError)) this.#onError(error);
-  }
-
-  /**
-   * @param {string} key
-   * @param {unknown} value
-   * @param {EntryOptions} options
-   */
-  #putRequest(key, value, { ttl, tags = [], staleWhileRevalidate = 0 }) {
-    /** @type {Record<string, string>} */
-    const headers = { "content-type": this.#codec.contentType };
-    // Headers are written as Latin-1, and the server reads tags as UTF-8.
-    if (tags.length > 0) headers["cache-tag"] = Buffer.from(tags.map(storedTag).join(",")).toString("latin1");
-    if (staleWhileRevalidate > 0) headers["cache-control"] = `stale-while-revalidate=${Math.ceil(staleWhileRevalidate / 1000)}`;
-    const path = keyPath("/keys/", key) + durationParam("?ttl=", ttl);
-    return { method: /** @type {const} */ ("PUT"), path, headers, body: this.#codec.encode(value) };
-  }
-
-  /** @param {import("./transport.js").Request} request */
-  async #remove(request) {
-    const reply = await this.#transport.send(request);
-    return /** @type {{deleted: number}} */ (json.decode(reply.body)).deleted;
+  async getOrLoadMany(keys, loadMissing, options = {}) {
+    checkKeys(keys);
+    checkOptions(options, ENTRY_OPTIONS);
+    const call = new LoadCall(this.#shared, loadMissing, options);
+    await call.many(keys);
+    const found = keys.filter((key) => call.values.has(key));
+    return new Map(found.map((key) => [key, /** @type {T} */ (call.values.get(key))]));
   }
 }
 
-/**
- * @param {string} route
- * @param {string} key
- */
-function keyPath(route, key) {
-  return route + encodeURIComponent(storedKey(key));
-}
-
-/**
- * @param {string} name
- * @param {number | undefined} milliseconds
- */
-function durationParam(name, milliseconds) {
-  if (milliseconds === undefined) return "";
-  return milliseconds === Infinity ? `${name}never` : `${name}${Math.ceil(milliseconds)}ms`;
+/** @param {unknown} keys */
+function checkKeys(keys) {
+  if (!Array.isArray(keys)) throw new TypeError("nexcached: the keys must be an array of strings");
 }

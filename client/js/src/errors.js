@@ -12,17 +12,24 @@ export class CacheError extends Error {
   }
 }
 
-/** The cache is down, frozen or overloaded. */
+/** The cache is down, frozen or overloaded, or a proxy has answered in its place. */
 export class UnavailableError extends CacheError {}
-
-/** A read was not tried, because the cache has just failed. */
-export class PausedError extends UnavailableError {}
 
 /**
  * @param {number} status
  * @param {string} detail
  */
 export function statusError(status, detail) {
-  const Kind = status >= 500 ? UnavailableError : CacheError;
+  const refused = status >= 400 && status < 500 && ![404, 408, 429].includes(status);
+  const Kind = refused ? CacheError : UnavailableError;
   return new Kind(`${status}: ${detail}`, { status });
+}
+
+/**
+ * @param {unknown} error
+ * @param {number} status
+ * @returns {error is CacheError}
+ */
+export function hasStatus(error, status) {
+  return error instanceof CacheError && error.status === status;
 }

@@ -2,11 +2,17 @@ import { EventEmitter } from "node:events";
 import { Client } from "./client.js";
 import { text } from "./codecs.js";
 
-/** A Keyv storage adapter: `new Keyv(new KeyvNexcached({ url }))`. It keeps its keys under `keyv/<namespace>/`. */
+/** Keyv's users expect to read their own writes, as from Redis, and its keys mean nothing to a loader. */
+const READ = { consistent: true, load: false };
+
+/**
+ * A storage adapter for Keyv 5 and 6: `new Keyv(new KeyvNexcached({ url }))`. It keeps its keys under `keyv/<namespace>/`.
+ * Keyv 6 tells it its namespace only if all the methods are there, and declared `async`.
+ */
 export class KeyvNexcached extends EventEmitter {
   /** @type {string | undefined} Keyv sets it. */
   namespace;
-  /** Keyv requires the property. The options are left out of it, since they hold the token. */
+  /** Keyv 5 requires the property. The options are left out of it, since they hold the token. */
   opts = {};
   #client;
 
@@ -26,7 +32,7 @@ export class KeyvNexcached extends EventEmitter {
    * @returns {Promise<Value | undefined>}
    */
   async get(key) {
-    return await this.#client.get(this.#prefix + key);
+    return await this.#client.get(this.#prefix + key, READ);
   }
 
   /**
@@ -36,8 +42,18 @@ export class KeyvNexcached extends EventEmitter {
   async getMany(keys) {
     const prefixed = keys.map((key) => this.#prefix + key);
     /** @type {Map<string, Value>} */
-    const values = await this.#client.getMany(prefixed);
+    const values = await this.#client.getMany(prefixed, READ);
     return prefixed.map((key) => values.get(key));
+  }
+
+  /** @param {string} key */
+  async has(key) {
+    return (await this.get(key)) !== undefined;
+  }
+
+  /** @param {string[]} keys */
+  async hasMany(keys) {
+    return (await this.getMany(keys)).map((value) => value !== undefined);
   }
 
   /**
@@ -46,19 +62,39 @@ export class KeyvNexcached extends EventEmitter {
    * @param {number} [ttl] To Keyv, none or zero means that the entry does not expire.
    */
   async set(key, value, ttl) {
-    if (ttl !== undefined && ttl < 0) await this.delete(key);
-    else await this.#client.set(this.#prefix + key, value, { ttl: ttl || Infinity });
+    await this.setMany([{ key, value, ttl }]);
     return true;
+  }
+
+  /**
+   * Resolves to `true` for each entry, which Keyv 5 passes on to its caller, although its types ask for nothing.
+   * @param {{key: string, value: string, ttl?: number}[]} entries
+   * @returns {Promise<boolean[] & void>}
+   */
+  async setMany(entries) {
+    const byKey = new Map(entries.map(({ key, value, ttl }) => [this.#prefix + key, { value, ttl: ttl || Infinity }]));
+    const expired = [...byKey].filter(([, { ttl }]) => ttl < 0).map(([key]) => key);
+    const live = new Map([...byKey].filter(([, { ttl }]) => ttl > 0).map(([key, { value }]) => [key, value]));
+    await this.#client.delete(expired);
+    await this.#client.setMany(live, { ttl: (_, key) => byKey.get(key)?.ttl });
+    return /** @type {boolean[] & void} */ (entries.map(() => true));
   }
 
   /** @param {string} key */
   async delete(key) {
-    return await this.deleteMany([key]);
+    return (await this.#client.delete(this.#prefix + key)) > 0;
   }
 
-  /** @param {string[]} keys */
+  /**
+   * Keyv 5 wants to know whether any key was present, and Keyv 6 which were. Both take one boolean if it is true of
+   * all the keys. Otherwise this resolves to a list, which to Keyv 5 is as good as `true`.
+   * @param {string[]} keys
+   */
   async deleteMany(keys) {
-    return (await this.#client.delete(keys.map((key) => this.#prefix + key))) > 0;
+    const present = await this.hasMany(keys);
+    await this.#client.delete(keys.map((key) => this.#prefix + key));
+    const mixed = present.includes(true) && present.includes(false);
+    return /** @type {boolean} */ (mixed ? present : present.includes(true));
   }
 
   async clear() {

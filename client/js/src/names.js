@@ -12,6 +12,7 @@ const HASH_MARK = "#sha256:";
 const COMMON_KEY = new RegExp(`^[ !"$-\\-/-~]{1,${MAX_KEY}}$`);
 const NOT_TEXT = /[\p{Control}\p{Surrogate}]/u;
 const DOT_SEGMENT = /(?:^|\/)\.\.?(?=\/|$)/;
+const EMPTY_OR_DOT_SEGMENT = /^\/|\/\/|(?:^|\/)\.\.?(?:\/|$)/;
 const COMMA_OR_OUTER_SPACE = /,|^\p{White_Space}|\p{White_Space}$/u;
 
 /**
@@ -21,7 +22,20 @@ const COMMA_OR_OUTER_SPACE = /,|^\p{White_Space}|\p{White_Space}$/u;
  */
 export function storedKey(key) {
   if (typeof key === "string" && COMMON_KEY.test(key)) return key;
-  return isPlain(key, MAX_KEY) && !DOT_SEGMENT.test(key) ? key : readablePrefix(key) + hash(key);
+  return isPlain(key, MAX_KEY) && !DOT_SEGMENT.test(pathOf(key)) ? key : readablePrefix(key) + hash(key);
+}
+
+/**
+ * Returns the path and the query of a request for one key. A proxy may merge slashes and resolve dots in a path, even
+ * escaped ones, so a key that has such goes in the query.
+ * @param {string} route
+ * @param {string} key
+ * @param {string} params Each starts with "&".
+ */
+export function keyTarget(route, key, params) {
+  const stored = storedKey(key);
+  if (EMPTY_OR_DOT_SEGMENT.test(stored)) return `${route}?key=${encodeURIComponent(stored)}${params}`;
+  return route + encodeURIComponent(stored) + params.replace("&", "?");
 }
 
 /** @param {string} tag */
@@ -56,8 +70,16 @@ function isPlain(name, limit) {
 function readablePrefix(key) {
   const text = key.split(NOT_TEXT, 1)[0];
   const prefix = text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(MAX_READABLE)).read);
-  const dots = DOT_SEGMENT.exec(prefix);
+  const dots = DOT_SEGMENT.exec(pathOf(prefix));
   return dots ? prefix.slice(0, dots.index + dots[0].length) : prefix;
+}
+
+/**
+ * Returns a key up to and with its first "?". What follows has no segments.
+ * @param {string} key
+ */
+function pathOf(key) {
+  return key.includes("?") ? key.slice(0, key.indexOf("?") + 1) : key;
 }
 
 /** @param {string} name */

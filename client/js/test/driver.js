@@ -9,6 +9,7 @@ import { Client, json, UnavailableError } from "nexcached";
  * @property {string} key
  * @property {string} value
  * @property {string[]} [keys]
+ * @property {Record<string, string>} [values]
  * @property {string[]} [tags]
  * @property {string} [tag]
  * @property {string} [prefix]
@@ -16,6 +17,9 @@ import { Client, json, UnavailableError } from "nexcached";
  * @property {number} [ttl]
  * @property {number} [stale]
  * @property {number} [lease]
+ * @property {boolean} [consistent]
+ * @property {boolean} [derive]
+ * @property {boolean} [nested]
  */
 
 const { ca, ...config } = /** @type {{url: string, timeout: number, ca?: string}} */ (json.decode(Buffer.from(process.argv[2])));
@@ -32,32 +36,48 @@ function emit(kind, id, value = null) {
   console.log(JSON.stringify({ kind, id, value }));
 }
 
-/** @param {number} id */
-async function load(id) {
-  emit("loading", id);
+/**
+ * @param {number} id
+ * @param {string[]} [keys]
+ */
+async function load(id, keys) {
+  emit("loading", id, keys);
   /** @type {Command} */
   const ending = await new Promise((resolve) => endings.set(id, resolve));
   if (ending.op === "fail") throw new Error(ending.value);
-  return ending.value;
+  return ending;
 }
 
-/** @param {Command} command */
-async function run({ op, id, key, value, keys = [], tags, tag, prefix = "", by, ttl, stale, lease }) {
+/**
+ * @param {Command} command
+ * @returns {Promise<unknown>}
+ */
+async function run(command) {
+  const { op, id, key, value, keys = [], values = {}, tags, tag, prefix = "", by, ttl, stale, lease, consistent } = command;
+  /** @type {import("nexcached").LoadOptions} */
+  const options = command.derive
+    ? { ttl: (value) => Number(value) * 1000, tags: (value) => [String(value)], lease }
+    : { ttl, tags, staleWhileRevalidate: stale, lease };
   switch (op) {
     case "get":
-      return client.get(key, { touch: ttl });
+      return client.get(key, { touch: ttl, consistent });
     case "getMany":
-      return Object.fromEntries(await client.getMany(keys));
+      return Object.fromEntries(await client.getMany(keys, { consistent }));
     case "set":
-      return client.set(key, value, { ttl, tags, staleWhileRevalidate: stale });
+      return client.set(key, value, options);
+    case "setMany":
+      return client.setMany(values, options);
     case "delete":
       return client.delete(keys);
     case "incr":
       return client.incr(key, { by, ttl });
     case "purge":
       return client.purge(tag ? { tag } : { prefix });
+    case "getOrLoadMany":
+      return Object.fromEntries(await client.getOrLoadMany(keys, async (missing) => (await load(id, missing)).values ?? {}, options));
     default:
-      return client.getOrLoad(key, () => load(id), { ttl, tags, staleWhileRevalidate: stale, lease });
+      if (command.nested) return client.getOrLoad(key, () => run({ ...command, nested: false }), options);
+      return client.getOrLoad(key, async () => (await load(id)).value, options);
   }
 }
 

@@ -53,6 +53,17 @@ async def rows(
         lambda values: dict(zip(KEYS, map(codec.decode, values), strict=True)),
     )
 
+    values = {f"written/{i}": codec.decode(DOCUMENT.encode()) for i in range(500)}
+
+    def set_in_a_pipeline() -> object:
+        pipeline = valkey.pipeline(transaction=False)  # MSET takes no lifetime
+        for key, value in values.items():
+            pipeline.set(key, codec.encode(value), ex=60)
+        return pipeline.execute()
+
+    title = f"{names} | setMany of 500 | {form}"
+    await compare(title, lambda: cache.set_many(values, ttl=60), set_in_a_pipeline, lambda _: None)
+
 
 async def main() -> None:
     forms = {"bytes": BYTES, "JSON": JSON}

@@ -4,8 +4,9 @@ import asyncio
 import hashlib
 import math
 import os
+import time
 import unittest
-import warnings
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from nexcached import BYTES, AsyncClient, Client, stored_key
@@ -23,6 +24,8 @@ class ClientTest(unittest.TestCase):
             for key, value in values.items():
                 cache.set(key, value, ttl=math.inf, stale_while_revalidate=timedelta(minutes=1))
                 self.assertEqual(cache.get(key), value)
+            cache.delete(*values)
+            cache.set_many(values)
             self.assertEqual(cache.get_many(values), values)
 
     def test_mistakes_are_refused(self) -> None:
@@ -33,6 +36,9 @@ class ClientTest(unittest.TestCase):
         self.assertRaisesRegex(TypeError, "not one string", cache.set, "k", 1, tags="users")
         self.assertRaisesRegex(TypeError, "not one string", cache.get_many, "key")
         self.assertRaisesRegex(TypeError, "either tag or prefix", cache.purge)
+        self.assertRaisesRegex(TypeError, "'tag'", cache.set, "k", 1, tag="users")
+        with cache:
+            self.assertRaisesRegex(TypeError, "must return a dict", cache.get_or_load_many, ["rows/1"], lambda _: [1])
 
     def test_parent_and_child_read_their_own_replies(self) -> None:
         with Client(URL, timeout=20) as cache:
@@ -47,11 +53,13 @@ class ClientTest(unittest.TestCase):
                     os._exit(0 if own_replies else 1)
             self.assertEqual((own_replies, os.waitpid(child, 0)[1]), (True, 0))
 
-    def test_one_event_loop_after_another(self) -> None:
-        cache = AsyncClient(URL)
-        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-            self.assertEqual([asyncio.run(cache.incr("loops")) for _ in range(2)], [1, 2])
-            asyncio.run(cache.close())
+    def test_many_event_loops_leave_no_connection_open(self) -> None:
+        cache = AsyncClient(URL, timeout=20)
+        open_files = len(os.listdir("/dev/fd"))
+        with ThreadPoolExecutor(4) as pool:
+            counts = list(pool.map(lambda _: asyncio.run(cache.incr("loops")), range(20)))
+        self.assertEqual(sorted(counts), list(range(1, 21)))
+        self.assertLessEqual(len(os.listdir("/dev/fd")), open_files)
 
     def test_more_tasks_at_once_than_the_server_takes_connections(self) -> None:
         async def burst() -> list[int]:
@@ -76,3 +84,48 @@ class ClientTest(unittest.TestCase):
                 return await cache.get_or_load("cancelled", lambda: asyncio.sleep(0, (1, 2)), lease=300)
 
         self.assertEqual(asyncio.run(scenario()), [1, 2])  # a list, as a hit will be
+
+    def test_a_caller_cancelled_at_any_moment_leaves_no_lease(self) -> None:
+        async def rows(keys: list[str]) -> dict[str, str]:
+            return dict.fromkeys(keys, "value")
+
+        async def scenario() -> None:
+            async with (
+                AsyncClient(URL, timeout=20) as cache,
+                AsyncClient(URL, timeout=20) as other,
+                asyncio.timeout(45),
+            ):
+                for steps in range(40):
+                    one, many = f"moment/one/{steps}", f"moment/many/{steps}"
+                    callers = asyncio.gather(
+                        cache.get_or_load(one, lambda: asyncio.sleep(0, "value"), lease=300),
+                        cache.get_or_load_many([many], rows, lease=300),
+                        return_exceptions=True,
+                    )
+                    for _ in range(steps):
+                        await asyncio.sleep(0)
+                    callers.cancel()
+                    await asyncio.gather(callers, return_exceptions=True)
+                    for client in other, cache:
+                        self.assertEqual(len(await client.get_or_load_many([one, many], rows, lease=300)), 2)
+
+        with self.assertNoLogs():
+            asyncio.run(scenario())
+
+    def test_a_busy_loop_is_no_outage(self) -> None:
+        async def scenario() -> object:
+            async with AsyncClient(URL) as cache:
+                call = asyncio.create_task(cache.get_or_load("busy", lambda: asyncio.sleep(0, 1)))
+                for _ in range(3):  # until it is connecting
+                    await asyncio.sleep(0)
+                time.sleep(1.2)  # noqa: ASYNC251
+                await call
+                return await cache.get("busy")
+
+        with self.assertNoLogs():
+            self.assertEqual(asyncio.run(scenario()), 1)
+
+    def test_a_read_can_spare_the_loader(self) -> None:
+        with Client(os.environ["NEXCACHED_TEST_LOADING_URL"], timeout=20) as cache:
+            self.assertEqual([cache.get("a", load=False), cache.get_many(["a"], load=False)], [None, {}])
+            self.assertEqual(cache.get("a"), "loaded")

@@ -1,28 +1,17 @@
-import contextvars
 import ssl
-import threading
-from collections.abc import Callable, Iterable
-from typing import Any, Self, cast
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, Unpack
 
-from . import _calls
-from ._calls import Call, Duration, T
 from ._codecs import JSON, Codec
-from ._errors import CacheError
 from ._http import DEFAULT_URL, Endpoint
-from ._lease import DEFAULT_LEASE, Lookup, logger
-from ._transport import Transport
+from ._load_call import get_or_load, get_or_load_many
+from ._memoize import Memoizer
+from ._options import Duration, EntryOptions, LoadOptions, Options
+from ._runtime import T, run_blocking
+from ._sessions import Sessions
 
 
-class Client:
-    """A client of one cache, safe to share among threads and across a fork. It does not connect until it is used.
-
-    `url` is http://host:port, https://host:port or unix:/path. `timeout` is how many seconds the cache may take to
-    answer a write or a health check.
-
-    Any string is a key. A duration is a number of seconds or a timedelta. A `ttl` of None means the server's TTL
-    setting, and math.inf means no expiry.
-    """
-
+class BaseClient:
     def __init__(
         self,
         url: str = DEFAULT_URL,
@@ -32,9 +21,27 @@ class Client:
         timeout: float = 1.0,
         codec: Codec = JSON,
     ) -> None:
-        self._transport = Transport(Endpoint(url, token, tls, timeout))
-        self._codec = codec
-        self._refreshes: set[threading.Thread] = set()
+        """`url` is http://host:port, https://host:port or unix:/path. It does not connect until it is used.
+
+        `timeout` is how many seconds the cache may take to answer a write or a health check.
+        """
+        self._sessions = Sessions(Endpoint(url, token=token, tls=tls, timeout=timeout), codec)
+
+    def memoize(self, *, key: Callable[..., object] | None = None, **options: Unpack[LoadOptions]) -> Memoizer:
+        """Return a decorator that puts a plain or async function behind `get_or_load`.
+
+        A call's key is "memoize/", the function's module and name, and its arguments. These may be numbers, strings,
+        dates and the like, and collections of those. For any other, give `key`: a function of the same arguments that
+        returns such a value. The decorated function's `invalidate` drops one call's entry.
+        """
+        return Memoizer(self._sessions, key, Options(**options))
+
+
+class Client(BaseClient):
+    """A client of one cache, safe to share among threads and across a fork.
+
+    Any string is a key. A duration is a number of seconds or a timedelta.
+    """
 
     def __enter__(self) -> Self:
         return self
@@ -44,101 +51,77 @@ class Client:
 
     def close(self) -> None:
         """Wait for background refreshes, and close the connections."""
-        for refresh in self._refreshes.copy():
-            if refresh.is_alive():
-                refresh.join()
-        self._transport.close()
+        run_blocking(self._sessions.blocking().close())
 
-    def get(self, key: str, default: object = None, *, touch: Duration | None = None) -> Any:
-        """Return a key's value, or the default. `touch` gives the entry a new lifetime."""
-        return self._run(_calls.get(self._codec, key, default, touch))
-
-    def get_many(self, keys: Iterable[str]) -> dict[str, Any]:
-        """Return the values of those keys that have one, in one request for each 1,000 keys."""
-        return self._run(_calls.get_many(self._codec, keys))
-
-    def set(
+    def get(
         self,
         key: str,
-        value: object,
+        default: object = None,
         *,
-        ttl: Duration | None = None,
-        tags: Iterable[str] = (),
-        stale_while_revalidate: Duration = 0,
-    ) -> None:
-        """Store a value."""
-        request = _calls.put_request(self._codec, key, ttl, tags, stale_while_revalidate)
-        self._run(_calls.put(request, self._codec.encode(value)))
+        touch: Duration | None = None,
+        consistent: bool = False,
+        load: bool = True,
+    ) -> Any:
+        """Return a key's value, or the default. `touch` gives the entry a new lifetime.
 
-    def add(self, key: str, value: object, *, ttl: Duration | None = None, tags: Iterable[str] = ()) -> bool:
+        In a fleet, a `consistent` read asks Valkey, and so sees every write that any instance has acknowledged.
+        Without `load`, a miss does not call the server's loader.
+        """
+        return run_blocking(self._sessions.blocking().get(key, default, touch, consistent=consistent, load=load))
+
+    def get_many(self, keys: Iterable[str], *, consistent: bool = False, load: bool = True) -> dict[str, Any]:
+        """Return the values of those keys that have one, in one request for each 1,000 keys."""
+        return run_blocking(self._sessions.blocking().get_many(keys, consistent=consistent, load=load))
+
+    def set(self, key: str, value: object, **options: Unpack[EntryOptions]) -> None:
+        """Store a value."""
+        run_blocking(self._sessions.blocking().set(key, value, Options(**options)))
+
+    def set_many(self, values: Mapping[str, object], **options: Unpack[EntryOptions]) -> None:
+        """Store values, in one request for each 1,000. After an error some of them may have been stored."""
+        run_blocking(self._sessions.blocking().set_many(values, Options(**options)))
+
+    def add(self, key: str, value: object, **options: Unpack[EntryOptions]) -> bool:
         """Store a value if the key is absent, and return whether it was."""
-        request = _calls.put_request(self._codec, key, ttl, tags, 0)
-        return self._run(_calls.add(request, self._codec.encode(value)))
+        return run_blocking(self._sessions.blocking().add(key, value, Options(**options)))
 
     def delete(self, *keys: str) -> int:
         """Remove keys, and return how many were present."""
-        return self._run(_calls.delete(keys))
+        return run_blocking(self._sessions.blocking().delete(keys))
 
     def purge(self, *, tag: str | None = None, prefix: str | None = None) -> int:
         """Remove every entry that has the tag, or whose key starts with the prefix, and return how many there were."""
-        return self._run(_calls.purge(tag, prefix))
+        return run_blocking(self._sessions.blocking().purge(tag, prefix))
 
     def incr(self, key: str, by: int = 1, *, ttl: Duration | None = None) -> int:
         """Add to a counter, and return the sum. An absent key starts from zero, and only then does `ttl` apply."""
-        return self._run(_calls.incr(key, by, ttl))
+        return run_blocking(self._sessions.blocking().incr(key, by, ttl))
 
-    def get_or_load(
-        self,
-        key: str,
-        load: Callable[[], T],
-        *,
-        ttl: Duration | None = None,
-        tags: Iterable[str] = (),
-        stale_while_revalidate: Duration = 0,
-        lease: Duration = DEFAULT_LEASE,
-    ) -> T:
-        """Return a key's value. If there is none, one caller among all processes runs `load` and stores its result.
+    def get_or_load(self, key: str, load: Callable[[], T], **options: Unpack[LoadOptions]) -> T:
+        """Return a key's value. If there is none that decodes, one caller among all processes runs `load`.
 
-        The others wait for that. A write, delete or purge during `load` wins: the result is then returned but not
-        stored, as it is if `load` takes longer than `lease`. If `load` raises, so does this, and a waiter takes over.
+        It stores the result, and the others wait for that. A write, delete or purge during `load` wins: the result is
+        then returned but not stored. If `load` raises, so do the callers in this process.
 
         If the cache is unavailable, this runs `load` and stores nothing. Within `stale_while_revalidate` it returns
         the old value, and `load` runs on a new thread.
         """
-        request = _calls.put_request(self._codec, key, ttl, tags, stale_while_revalidate)
-        lookup: Lookup[T] = Lookup(self._codec, key, request, lease)
-        self._run(lookup.read())
-        if lookup.cached is None:
-            return self._load_and_store(lookup, load)
-        if lookup.token:
-            refresh = threading.Thread(target=contextvars.copy_context().run, args=(self._refresh, lookup, load))
-            self._refreshes.add(refresh)
-            refresh.start()
-        return lookup.decode(lookup.cached)
 
-    def _load_and_store(self, lookup: Lookup[T], load: Callable[[], T]) -> T:
-        try:
-            return self._run(lookup.store(load()))
-        finally:
-            self._run(lookup.release())
+        async def run_load() -> T:
+            return load()
 
-    def _refresh(self, lookup: Lookup[T], load: Callable[[], T]) -> None:
-        try:
-            self._load_and_store(lookup, load)
-        except Exception:
-            logger.exception("a refresh failed")
-        finally:
-            self._refreshes.discard(threading.current_thread())
+        return run_blocking(get_or_load(self._sessions.blocking(), key, run_load, Options(**options)))
 
-    def _run(self, call: Call[T]) -> T:
-        try:
-            request = next(call)
-            while True:
-                try:
-                    reply = self._transport.send(request).checked()
-                except CacheError as error:
-                    request = call.throw(error)
-                else:
-                    request = call.send(reply)
-        except StopIteration as end:
-            return cast(T, end.value)
+    def get_or_load_many(
+        self, keys: Iterable[str], load_missing: Callable[[list[str]], Mapping[str, T]], **options: Unpack[LoadOptions]
+    ) -> dict[str, T]:
+        """`get_or_load` for many keys, with one read, one call of `load_missing` and one write.
+
+        Only then does it wait for the keys that other callers are loading; if they fail, `load_missing` is called
+        again. A key that `load_missing` leaves out is not stored, and is not in the result.
+        """
+
+        async def run_load(missing: list[str]) -> Mapping[str, T]:
+            return load_missing(missing)
+
+        return run_blocking(get_or_load_many(self._sessions.blocking(), keys, run_load, Options(**options)))

@@ -7,13 +7,10 @@ class CacheError(Exception):
 
 
 class UnavailableError(CacheError):
-    """The cache is down, frozen or overloaded."""
-
-
-class PausedError(UnavailableError):
-    """A read was not tried, because the cache has just failed."""
+    """The cache is down, frozen or overloaded, or a proxy has answered in its place."""
 
 
 def status_error(status: int, detail: str) -> CacheError:
-    kind = UnavailableError if status >= 500 else CacheError
+    refused = 400 <= status < 500 and status not in (404, 408, 429)
+    kind = CacheError if refused else UnavailableError
     return kind(f"{status}: {detail}", status)

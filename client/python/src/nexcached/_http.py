@@ -1,46 +1,41 @@
-"""What both transports share. Nothing here does I/O."""
+"""Requests and replies as bytes. Nothing here does I/O."""
 
 import json
 import re
 import ssl
-import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import httptools
 
-from ._errors import PausedError, UnavailableError, status_error
+from ._errors import status_error
 
 DEFAULT_URL = "http://127.0.0.1:7070"
-MAX_IDLE_CONNECTIONS = 64
-# How often within one timeout a silent cache is checked.
+# How often within one timeout a cache that holds requests is checked.
 CHECKS_PER_TIMEOUT = 4
-# How many seconds reads skip the cache after it has failed to answer.
-_PAUSE = 5.0
+# How many seconds a healthy cache may take over a purge, or a read that calls its loader.
+SLOW_CALL_WAIT = 15.0
 
 
 @dataclass(slots=True)
 class Request:
     method: str
-    target: str
+    target: str  # a path and a query, both escaped
     headers: str = ""  # each line ends in CRLF
     body: bytes | None = None
     wait: float = 0  # how long a healthy cache may hold it
     once: bool = False  # it must not be sent twice
-    skippable: bool = False  # it is not worth trying while the cache is down
-
-
-HEALTH_REQUEST = Request("GET", "/healthz")
 
 
 class Reply:
     """A reply, filled in by httptools as its bytes are fed."""
 
-    def __init__(self) -> None:
+    def __init__(self, request: Request) -> None:
         self.status = 0
         self.headers: dict[bytes, bytes] = {}
         self.body = b""
         self.started = self.complete = self.keep_alive = False
+        self._has_body = request.method != "HEAD"
         self._chunks: list[bytes] = []
         self._parser = httptools.HttpResponseParser(self)
 
@@ -50,44 +45,44 @@ class Reply:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             raise OSError(f"the reply is not HTTP: {error}") from error
+        if self.complete:
+            del self._parser  # it refers back to the reply, and the cycle would hold the body until a collection
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        self.status = self._parser.get_status_code()
+        self.keep_alive = self._parser.should_keep_alive()
+        self.complete = not self._has_body
 
     def on_body(self, body: bytes) -> None:
         self._chunks.append(body)
 
     def on_message_complete(self) -> None:
-        self.status = self._parser.get_status_code()
-        self.keep_alive = self._parser.should_keep_alive()
         self.body = b"".join(self._chunks)
         self.complete = True
-        del self._parser  # it refers back to the reply, and the cycle would hold the body until a garbage collection
 
     def checked(self) -> "Reply":
-        """Return a successful reply or a miss. Any other is an error."""
+        """Return a success or a miss, and raise any other. Only the cache's own 404 for a key has a Cache-Status."""
         if self.status < 300 or (self.status == 404 and b"cache-status" in self.headers):
             return self
         if self.headers.get(b"content-type") != b"application/problem+json":
             raise status_error(self.status, "the reply is not from nexcached")
-        raise status_error(self.status, json.loads(self.body)["detail"])
-
-
-class ClosedError(OSError):
-    """The server closed the connection with no reply, as it may do to one that is idle."""
-
-    def __init__(self) -> None:
-        super().__init__("the connection was closed")
+        raise status_error(self.status, json.loads(self.body or "{}").get("detail", "the request failed"))
 
 
 class Endpoint:
     """Where the cache is, and how to address it."""
 
-    def __init__(self, url: str, token: str | None, tls: ssl.SSLContext | None, timeout: float) -> None:
+    def __init__(
+        self, url: str, *, token: str | None = None, tls: ssl.SSLContext | None = None, timeout: float = 1.0
+    ) -> None:
         if token and not token.isprintable():
             raise ValueError("the token holds a control character, such as a line break")
         if not timeout > 0:
             raise ValueError("the timeout must be above zero")
+        self.url = url
         self.timeout = timeout
         self.check_interval = timeout / CHECKS_PER_TIMEOUT
         self.path = url.removeprefix("unix:") if url.startswith("unix:") else None
@@ -95,7 +90,7 @@ class Endpoint:
             raise ValueError("the URL must be http://host:port, https://host:port or unix:/path")
         parts = urlsplit("http://localhost" if self.path else url)
         self.tls = (tls or ssl.create_default_context()) if parts.scheme == "https" else None
-        self.host, self.port = parts.hostname, parts.port or (443 if self.tls else 80)
+        self.host, self.port = parts.hostname or "", parts.port or (443 if self.tls else 80)
         self._headers = f"Host: {parts.netloc}\r\n" + (f"Authorization: Bearer {token}\r\n" if token else "")
 
     def encode(self, request: Request) -> bytes:
@@ -103,24 +98,3 @@ class Endpoint:
         if request.body is None:
             return f"{head}\r\n".encode()
         return f"{head}Content-Length: {len(request.body)}\r\n\r\n".encode() + request.body
-
-
-class Breaker:
-    """Keeps reads from each waiting out a timeout while the cache is down."""
-
-    def __init__(self) -> None:
-        self._retry_at = 0.0  # zero while the cache answers
-
-    def admit(self, request: Request) -> None:
-        """After a pause one read tries the cache, and the rest start another pause."""
-        if self._retry_at and request.skippable:
-            if time.monotonic() < self._retry_at:
-                raise PausedError("reads are paused after a failure")
-            self._retry_at = time.monotonic() + _PAUSE
-
-    def trip(self, cause: OSError) -> UnavailableError:
-        self._retry_at = time.monotonic() + _PAUSE
-        return UnavailableError(f"the cache is unavailable: {cause!r}")
-
-    def reset(self) -> None:
-        self._retry_at = 0.0

@@ -1,152 +1,101 @@
-import math
-import os
-import selectors
-import socket
-import threading
 import time
 from collections import deque
 from contextlib import suppress
 
 from ._errors import UnavailableError
-from ._http import HEALTH_REQUEST, MAX_IDLE_CONNECTIONS, Breaker, ClosedError, Endpoint, Reply, Request
+from ._health import Health
+from ._http import CHECKS_PER_TIMEOUT, Endpoint, Reply, Request
+from ._runtime import MAX_IDLE_CONNECTIONS, Connection, Runtime
+
+# In seconds. It is less than the time after which load balancers drop an idle connection, often without a word.
+_MAX_IDLE_TIME = 30.0
+_HEALTH_REQUEST = Request("GET", "/healthz")
 
 
 class Transport:
-    """Exchanges requests for replies over kept connections, for any number of threads."""
+    """Exchanges requests for replies, over connections that it keeps."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, runtime: Runtime) -> None:
         self._endpoint = endpoint
-        self._breaker = Breaker()
-        self._idle: deque[socket.socket] = deque()  # the latest used is last
-        self._pid = os.getpid()
-        # The latest GET /healthz, which all waiting requests share.
-        self._health_lock = threading.Lock()
-        self._health_checked = -math.inf
-        self._healthy = True
+        self._runtime = runtime
+        self._health = Health(runtime, self._is_silent, endpoint.check_interval)
+        self._idle: deque[tuple[Connection, float]] = deque()  # with the time of its last use; the latest is last
 
-    def close(self) -> None:
+    def close_idle(self) -> None:
         with suppress(IndexError):
             while True:
-                self._idle.pop().close()
+                self._idle.pop()[0].close()
 
-    def send(self, request: Request) -> Reply:
-        self._breaker.admit(request)
+    async def send(self, request: Request) -> Reply:
+        """Return a successful reply or a miss. Any other is an error."""
+        end_turn = await self._runtime.take_turn()
         try:
-            reply = self._round_trip(request)
+            return (await self._round_trip(request)).checked()
         except OSError as error:
-            raise self._breaker.trip(error) from error
-        self._breaker.reset()
-        return reply
+            if isinstance(error, TimeoutError):
+                self.close_idle()  # whatever dropped this connection has dropped the others too
+                self._health.note_silence()
+            raise UnavailableError(f"the cache is unavailable: {error!r}") from error
+        finally:
+            end_turn()
 
-    def _round_trip(self, request: Request) -> Reply:
-        kept = self._take()
-        if kept and request.once and _is_closed(kept):
-            kept.close()
-        elif kept:
-            try:
-                return self._exchange(kept, request)
-            except ClosedError:
-                if request.once:
-                    raise
-                self.close()  # the others have been idle for longer
-        return self._exchange(self._connect(), request)
+    async def send_unless_silent(self, request: Request) -> Reply:
+        """`send` for a request that is not worth waiting out a timeout."""
+        if self._health.skip():
+            raise UnavailableError("the cache is unavailable: it does not answer")
+        return await self.send(request)
 
-    def _take(self) -> socket.socket | None:
-        if self._pid != os.getpid():
-            # After a fork, parent and child would write to one connection and read each other's replies.
-            self.close()
-            self._health_lock = threading.Lock()
-            self._pid = os.getpid()
+    async def _is_silent(self) -> bool:
         try:
-            return self._idle.pop()
+            await self._round_trip(_HEALTH_REQUEST)
+        except OSError as error:
+            return isinstance(error, TimeoutError)
+        return False
+
+    async def _round_trip(self, request: Request) -> Reply:
+        kept = self._take(request)
+        if kept:
+            reply = Reply(request)
+            try:
+                return await self._exchange(kept, request, reply)
+            except OSError as error:
+                # The server may close an idle connection just as a request sets out on it.
+                if isinstance(error, TimeoutError) or reply.started or request.once:
+                    raise
+                self.close_idle()  # the others have been idle for longer
+        return await self._exchange(await self._runtime.connect(), request, Reply(request))
+
+    def _take(self, request: Request) -> Connection | None:
+        try:
+            connection, last_used = self._idle.pop()
         except IndexError:
             return None
-
-    def _connect(self) -> socket.socket:
-        endpoint = self._endpoint
-        if endpoint.path:
-            connection = _connect_unix(endpoint.path, endpoint.timeout)
-        else:
-            connection = socket.create_connection((endpoint.host, endpoint.port), endpoint.timeout)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if endpoint.tls:
-            connection = endpoint.tls.wrap_socket(connection, server_hostname=endpoint.host)
-        connection.settimeout(endpoint.check_interval)
+        if time.monotonic() - last_used > _MAX_IDLE_TIME or (request.once and connection.is_closed()):
+            connection.close()
+            self.close_idle()
+            return None
         return connection
 
-    def _exchange(self, connection: socket.socket, request: Request) -> Reply:
+    async def _exchange(self, connection: Connection, request: Request, reply: Reply) -> Reply:
+        """A cache that holds a request for a lease or a loader is as silent as a frozen one.
+
+        So such a wait goes on only while the cache answers health checks. It is counted in intervals and not by a
+        clock, so that time in which this process was too busy to look for a reply is not held against the cache.
+        """
         reusable = False
         try:
-            written = self._write(connection, request)
-            reply = self._read(connection, request.wait)
-            reusable = written and reply.keep_alive
+            connection.send(self._endpoint.encode(request), reply)
+            silent_intervals = 0
+            while not reply.complete:
+                silent_intervals = 0 if await connection.receive() else silent_intervals + 1
+                if silent_intervals >= CHECKS_PER_TIMEOUT + request.wait / self._endpoint.check_interval:
+                    raise TimeoutError("no reply in time")
+                if silent_intervals and request.wait and await self._health.check_silent() and not reply.complete:
+                    raise TimeoutError("no reply to a health check")
+            reusable = reply.keep_alive and connection.sent_all()
             return reply
         finally:
             if reusable and len(self._idle) < MAX_IDLE_CONNECTIONS:
-                self._idle.append(connection)
+                self._idle.append((connection, time.monotonic()))
             else:
                 connection.close()
-
-    def _write(self, connection: socket.socket, request: Request) -> bool:
-        """Return whether all was written. If not there may still be a reply, such as to a body that is too long."""
-        unsent = memoryview(self._endpoint.encode(request))
-        deadline = time.monotonic() + self._endpoint.timeout
-        while unsent:
-            try:
-                unsent = unsent[connection.send(unsent) :]
-            except TimeoutError:
-                if time.monotonic() >= deadline:
-                    raise
-            except OSError:
-                return False
-        return True
-
-    def _read(self, connection: socket.socket, wait: float) -> Reply:
-        reply = Reply()
-        deadline = time.monotonic() + wait + self._endpoint.timeout
-        while not reply.complete:
-            try:
-                data = connection.recv(65536)
-            except TimeoutError:
-                if time.monotonic() >= deadline:
-                    raise
-                if wait:
-                    self._check_health()
-                continue
-            except OSError:
-                data = b""
-            if not data:
-                raise OSError("the reply broke off") if reply.started else ClosedError()
-            reply.feed(data)
-        return reply
-
-    def _check_health(self) -> None:
-        """A cache that holds a request for a lease or a loader is as silent as a frozen one. This tells them apart."""
-        with self._health_lock:
-            if time.monotonic() - self._health_checked >= self._endpoint.check_interval:
-                try:
-                    self.send(HEALTH_REQUEST)
-                    self._healthy = True
-                except UnavailableError:
-                    self._healthy = False
-                self._health_checked = time.monotonic()
-            if not self._healthy:
-                raise TimeoutError("no reply to a health check")
-
-
-def _connect_unix(path: str, timeout: float) -> socket.socket:
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.settimeout(timeout)
-        connection.connect(path)
-    except OSError:
-        connection.close()
-        raise
-    return connection
-
-
-def _is_closed(connection: socket.socket) -> bool:
-    """An idle connection has nothing to read, unless the server has closed it."""
-    with selectors.DefaultSelector() as selector:
-        selector.register(connection, selectors.EVENT_READ)
-        return bool(selector.select(0))

@@ -1,0 +1,3 @@
+module github.com/nexcached/nexcached/client/go
+
+go 1.23
