@@ -12,7 +12,7 @@ import (
 // An entry is a record whose chain holds as many whole pages of the value as there
 // are, and whose body is
 //
-//	[dictionary, plain size] [ETag] attributes' length, attributes, the value's tail
+//	[dictionary, plain size] [ETag] [template] attributes' length, attributes, the value's tail
 //
 // These flags of the record say which parts are there.
 const (
@@ -22,6 +22,8 @@ const (
 	isNoValue
 	// isRewriting is set while the compressor works on a copy of the value.
 	isRewriting
+	// With hasTemplate, the headers among the attributes are only the values for its blanks.
+	hasTemplate
 )
 
 // longestHashed is the longest value whose ETag is worked out at each read, to save its room.
@@ -31,6 +33,7 @@ const longestHashed = 1 << 10
 type header struct {
 	flags      byte
 	dictionary dictionaryID
+	template   templateID
 	size       int // of the plain value
 	etag       uint64
 }
@@ -43,8 +46,11 @@ func plainHeader(e *entry.Entry, etag uint64) header {
 	return h
 }
 
-// content lays out an entry in dst.
-func (h header) content(dst []byte, a *entry.Attributes, chain slab.Chain, tail []byte) lru.Content {
+// content lays out an entry in the scratch space. It sets h's template, which must be released.
+func (c *Cache) content(h *header, a entry.Attributes, chain slab.Chain, tail []byte) lru.Content {
+	dst := c.body[:0]
+	h.template, a.Origin.Headers = c.templates.split(a.Origin.Headers)
+	h.flags &^= hasTemplate
 	if !a.IsValue() {
 		h.flags |= isNoValue
 	}
@@ -54,6 +60,10 @@ func (h header) content(dst []byte, a *entry.Attributes, chain slab.Chain, tail 
 	if h.flags&hasETag != 0 {
 		dst = binary.LittleEndian.AppendUint64(dst, h.etag)
 	}
+	if h.template != 0 {
+		h.flags |= hasTemplate
+		dst = append(dst, byte(h.template))
+	}
 	at := len(dst)
 	dst = a.Append(append(dst, 0))
 	if length := len(dst) - at - 1; length < 128 {
@@ -61,7 +71,8 @@ func (h header) content(dst []byte, a *entry.Attributes, chain slab.Chain, tail 
 	} else {
 		dst = a.Append(binary.AppendUvarint(dst[:at], uint64(length)))
 	}
-	return lru.Content{Flags: h.flags &^ isRewriting, Body: append(dst, tail...), Chain: chain}
+	c.body = append(dst, tail...)
+	return lru.Content{Flags: h.flags &^ isRewriting, Body: c.body, Chain: chain}
 }
 
 // readHeader reads the start of rec's body, and returns where the attributes lie in it.
@@ -74,6 +85,10 @@ func readHeader(rec lru.Record, body []byte) (h header, from, to int) {
 	if h.flags&hasETag != 0 {
 		h.etag = binary.LittleEndian.Uint64(body[from:])
 		from += 8
+	}
+	if h.flags&hasTemplate != 0 {
+		h.template = templateID(body[from])
+		from++
 	}
 	length, width := binary.Uvarint(body[from:])
 	from += width
@@ -97,11 +112,12 @@ func decode(rec lru.Record, body []byte, m *entry.Meta) (h header, tail []byte) 
 	return h, body[to:]
 }
 
-// peek decodes a record. What it returns is valid until the next peek, and while the lock is held.
+// peek decodes a record, but for the origin's headers.
+// What it returns is valid until the next peek, and while the lock is held.
 func (c *Cache) peek(rec lru.Record) (m entry.Meta, h header, tail []byte) {
 	c.peeked = c.lru.AppendBody(c.peeked[:0], rec)
 	h, tail = decode(rec, c.peeked, &m)
-	m.Key = rec.Key()
+	m.Key, m.Origin.Headers = rec.Key(), ""
 	return m, h, tail
 }
 

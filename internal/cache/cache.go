@@ -74,6 +74,7 @@ type Cache struct {
 	leases          leases
 	compression     compression
 	dictionaries    dictionaries
+	templates       templates
 }
 
 // Counts are the cache's running totals.

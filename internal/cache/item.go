@@ -98,11 +98,19 @@ func Hold(e *entry.Entry, release func()) *Item {
 	return it
 }
 
-func copySize(rec lru.Record) int { return len(rec.Key()) + rec.BodyLength() }
+// copySize is the most that readInto appends.
+func (c *Cache) copySize(rec lru.Record) int {
+	size := len(rec.Key()) + rec.BodyLength()
+	if rec.Flags()&hasTemplate != 0 {
+		h, from, to := readHeader(rec, c.lru.BodyStart(rec))
+		size += len(c.templates.byID[h.template]) + to - from
+	}
+	return size
+}
 
 // read returns a record as an Item, which has yet to be reserved.
 func (c *Cache) read(rec lru.Record, now clock.Instant) *Item {
-	size := copySize(rec)
+	size := c.copySize(rec)
 	if rec.Flags()&isCompressed != 0 {
 		size += compress.ScratchSize(c.header(rec).size)
 	}
@@ -120,6 +128,11 @@ func (c *Cache) readInto(it *Item, rec lru.Record, buf []byte, now clock.Instant
 	buf = c.lru.AppendBody(buf, rec)
 	it.header, it.stored.tail = decode(rec, buf[bodyAt:], &it.Meta)
 	it.Key, it.Size, it.ReadAt = view.String(buf[keyAt:bodyAt]), it.header.size, now
+	if id := it.header.template; id != 0 {
+		headersAt := len(buf)
+		buf = entry.AppendJoined(buf, c.templates.byID[id], string(it.Origin.Headers))
+		it.Origin.Headers = entry.Headers(view.String(buf[headersAt:]))
+	}
 	it.dictionary = c.dictionaries.get(it.header.dictionary)
 	it.stored.cache, it.stored.chain = c, rec.Chain()
 	if it.stored.chain.Pages > 0 {

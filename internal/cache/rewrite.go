@@ -119,8 +119,8 @@ func (c *Cache) replaceValue(m *entry.Meta, h header, chain slab.Chain, tail []b
 	}
 	c.dictionaries.retain(h.dictionary) // or an eviction below could take its last entry
 	defer c.releaseDictionary(h.dictionary)
-	content := h.content(c.body[:0], &m.Attributes, chain, tail)
-	c.body = content.Body
+	content := c.content(&h, m.Attributes, chain, tail)
+	defer c.templates.release(h.template)
 	needed := c.lru.RewriteCost(c.lru.Record(r), content)
 	if !c.mayEvictFor(needed + chain.Size()) {
 		return false

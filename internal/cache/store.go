@@ -50,6 +50,7 @@ func (c *Cache) store(w *write, old lru.Ref) error {
 	c.restoring = w.place == asRestored
 	pages := len(w.value) / slab.PageSize
 	d := c.draft(w, pages)
+	defer c.templates.release(w.header.template) // not sooner: an eviction below could take its last entry
 	if w.keepChain {
 		d.Chain = c.lru.Record(old).Chain()
 	}
@@ -94,8 +95,7 @@ func (c *Cache) draft(w *write, pages int) lru.Draft {
 	}
 	d := c.lru.NewDraft(w.meta.Key, w.hash)
 	d.Tags, d.Expires = c.tagBuckets, w.meta.Expires
-	d.Content = w.header.content(c.body[:0], &w.meta.Attributes, slab.Chain{Pages: uint32(pages)}, w.value[pages*slab.PageSize:])
-	c.body = d.Body
+	d.Content = c.content(&w.header, w.meta.Attributes, slab.Chain{Pages: uint32(pages)}, w.value[pages*slab.PageSize:])
 	if c.compressible(w) {
 		d.Bits |= uncompressedBit
 	}
@@ -207,6 +207,7 @@ func (c *Cache) unlist(r lru.Ref, hash uint64, why removal) slab.Chain {
 
 // count adds a record to every figure that depends on what the cache holds.
 func (c *Cache) count(rec lru.Record, h header, cost int) {
+	c.templates.retain(h.template)
 	c.counts.ValueBytes += h.size
 	c.counts.LongestValue = max(c.counts.LongestValue, h.size)
 	if h.flags&isCompressed != 0 {
@@ -221,6 +222,7 @@ func (c *Cache) count(rec lru.Record, h header, cost int) {
 // discount undoes count.
 func (c *Cache) discount(rec lru.Record) {
 	h, cost := c.header(rec), c.lru.Cost(rec)
+	c.templates.release(h.template)
 	c.counts.ValueBytes -= h.size
 	if h.flags&isCompressed != 0 {
 		c.counts.Compressed--

@@ -14,7 +14,7 @@ const (
 
 	// WalkMemory is what a walk or a listing holds on the heap: a visitQueue, whose last
 	// record may be the longest there is, and the scratch space for one value.
-	WalkMemory = queueItems*itemCost + queueBytes + 56<<10 + 2*compress.BlockSize + 1<<10
+	WalkMemory = queueItems*itemCost + queueBytes + 72<<10 + 2*compress.BlockSize + 1<<10
 )
 
 // A visitQueue is the entries that a long job has copied under the lock, and will visit
@@ -47,7 +47,7 @@ func (q *visitQueue) add(rec lru.Record) *Item {
 	q.items = append(q.items, Item{})
 	it := &q.items[len(q.items)-1]
 	q.copies = q.cache.readInto(it, rec, q.copies, q.now)
-	q.bytes += copySize(rec) + it.stored.chain.Size()
+	q.bytes += q.cache.copySize(rec) + it.stored.chain.Size()
 	return it
 }
 
