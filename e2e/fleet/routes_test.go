@@ -171,3 +171,24 @@ func TestConsistentReadsLoseNoUpdate(t *testing.T) {
 		in.Put("/keys/cart", cart+"x").Want(http.StatusNoContent)
 	}
 }
+
+// Slow readers hold all the long values that they may, and then a batch asks for five others.
+func TestBatchWaitsForSlowReadersOnlyOnce(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	const size, wait = 4 << 20, 2 * time.Second
+	in := join(t, harness.StartValkey(t, harness.ValkeyServer).URL(), harness.Env{"MAX_MEMORY": "108MiB", "COMPRESSION": "false"})
+	slow := in.Stats().MaxBytes / 3 / size
+	for i := range 5 + slow {
+		in.Put("/keys/"+strconv.Itoa(i), strings.Repeat("v", size)).Want(http.StatusCreated)
+	}
+	for i := range slow {
+		in.Dial().Begin(http.MethodGet, "/keys/"+strconv.Itoa(5+i))
+	}
+	harness.Eventually(t, "the readers to begin", func() bool { return in.Stats().PinnedBytes > (slow-1)*size })
+	inTime(t, "the batch", 3*wait, func() time.Duration {
+		began := time.Now()
+		harness.WantText(t, in.Post("/batch/get", batch("keys", `"%d"`, 5)).Body, `"status":503`)
+		return time.Since(began)
+	})
+}
