@@ -176,16 +176,15 @@ func TestConsistentReadsLoseNoUpdate(t *testing.T) {
 func TestBatchWaitsForSlowReadersOnlyOnce(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	const size, wait = 4 << 20, 2 * time.Second
+	const size, slow, wait = 4 << 20, 5, 2 * time.Second
 	in := join(t, harness.StartValkey(t, harness.ValkeyServer).URL(), harness.Env{"MAX_MEMORY": "108MiB", "COMPRESSION": "false"})
-	slow := in.Stats().MaxBytes / 3 / size
 	for i := range 5 + slow {
 		in.Put("/keys/"+strconv.Itoa(i), strings.Repeat("v", size)).Want(http.StatusCreated)
 	}
 	for i := range slow {
 		in.Dial().Begin(http.MethodGet, "/keys/"+strconv.Itoa(5+i))
 	}
-	harness.Eventually(t, "the readers to begin", func() bool { return in.Stats().PinnedBytes > (slow-1)*size })
+	harness.Eventually(t, "a reader to be refused", func() bool { return in.Stats().Refusals > 0 })
 	inTime(t, "the batch", 3*wait, func() time.Duration {
 		began := time.Now()
 		harness.WantText(t, in.Post("/batch/get", batch("keys", `"%d"`, 5)).Body, `"status":503`)
