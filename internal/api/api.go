@@ -130,7 +130,7 @@ func (a *API) router(local bool, unknown, metrics rule) *chi.Mux {
 				route.RouteMethod = http.MethodGet
 			}
 			w := writer.(exchange)
-			w.AddHeader("X-Content-Type-Options", "nosniff")
+			w.AddValidHeader("X-Content-Type-Options", "nosniff")
 			switch {
 			case hasBadEscape(req.URL):
 				a.fail(w, errEscape)

@@ -42,6 +42,9 @@ func isBrowser(w exchange) bool {
 
 // knowsHost reports false for the name of a page that has pointed that name at loopback.
 func (a *API) knowsHost(hostPort string) bool {
+	if strings.HasPrefix(hostPort, "127.0.0.1:") { // as most are
+		return true
+	}
 	host := strings.TrimSuffix((&url.URL{Host: hostPort}).Hostname(), ".")
 	same := func(name string) bool { return strings.EqualFold(name, host) }
 	if host == "" || same("localhost") || slices.ContainsFunc(a.AllowedHosts, same) { // no browser leaves Host out

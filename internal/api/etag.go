@@ -24,7 +24,7 @@ func appendETag(dst []byte, etag uint64) []byte {
 func addETag(w exchange, etag uint64) {
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
-	w.AddHeader("ETag", view.String(appendETag(buf[:0], etag)))
+	w.AddValidHeader("ETag", view.String(appendETag(buf[:0], etag)))
 }
 
 // condition reads If-Match, which compares strongly, and If-None-Match, which

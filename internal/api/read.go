@@ -45,7 +45,7 @@ func sendStored(w exchange, r *http.Request, res *readthrough.Result) error {
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
 	known := validators{etag: view.String(appendETag(buf[:0], res.Item.ETag()))}
-	w.AddHeader("ETag", known.etag)
+	w.AddValidHeader("ETag", known.etag)
 	return sendValue(w, r, res, http.StatusOK, known)
 }
 
@@ -73,7 +73,7 @@ func (a *API) hintAtQuery(key string, err error) error {
 func addCacheStatus(w exchange, upstream string, res *readthrough.Result) {
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
-	w.AddHeader("Cache-Status", view.String(appendCacheStatus(append(buf[:0], upstream...), res)))
+	w.AddValidHeader("Cache-Status", view.String(appendCacheStatus(append(buf[:0], upstream...), res)))
 	if res.Lease != "" {
 		w.AddHeader("Lease", res.Lease)
 	}

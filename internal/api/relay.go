@@ -63,11 +63,13 @@ func (a *API) addOriginHeaders(p *passage, it *cache.Item) (known validators, ca
 		case "Last-Modified":
 			known.lastModified = value
 		case "Location", "Content-Location":
-			value = a.rewriteURL(p, value)
+			p.w.AddHeader(name, a.rewriteURL(p, value))
+			continue
 		case "Link":
-			value = a.rewriteLinks(p, value)
+			p.w.AddHeader(name, a.rewriteLinks(p, value))
+			continue
 		}
-		p.w.AddHeader(name, value)
+		p.w.AddValidHeader(name, value)
 	}
 	return known, cacheStatus
 }
@@ -80,7 +82,7 @@ func addDates(w exchange, it *cache.Item, withAge bool) {
 	defer scratches.Put(buf)
 	w.AddHeader("Date", view.String(time.Unix(cmp.Or(it.Origin.Dated, it.Origin.Date), 0).UTC().AppendFormat(buf[:0], http.TimeFormat)))
 	if withAge {
-		w.AddHeader("Age", view.String(strconv.AppendInt(buf[:0], max(time.Now().Unix()-it.Origin.Date, 0), 10)))
+		w.AddValidHeader("Age", view.String(strconv.AppendInt(buf[:0], max(time.Now().Unix()-it.Origin.Date, 0), 10)))
 	}
 }
 
@@ -116,12 +118,13 @@ func (a *API) rewriteLinks(p *passage, links string) string {
 			if !closed {
 				return links
 			}
-			out.WriteString(links[copied : i+1])
-			out.WriteString(a.rewriteURL(p, target))
+			if rewritten := a.rewriteURL(p, target); rewritten != target {
+				out.WriteString(links[copied : i+1])
+				out.WriteString(rewritten)
+				copied = i + 1 + len(target)
+			}
 			i += len(target)
-			copied = i + 1
 		}
 	}
-	out.WriteString(links[copied:])
-	return out.String()
+	return out.String() + links[copied:]
 }

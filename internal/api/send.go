@@ -49,8 +49,8 @@ func send(w exchange, r *http.Request, res *readthrough.Result, status int, part
 		w.AddHeader("Cache-Tag", string(it.Tags))
 	}
 	if needsSandbox(it.ContentType) {
-		w.AddHeader("Content-Security-Policy", "sandbox")
-		w.AddHeader("Cross-Origin-Resource-Policy", "same-origin")
+		w.AddValidHeader("Content-Security-Policy", "sandbox")
+		w.AddValidHeader("Cross-Origin-Resource-Policy", "same-origin")
 	}
 	var body io.Writer = w
 	length := res.Size()

@@ -11,11 +11,16 @@ import (
 // It reports false unless the reference lies under the loader's URL.
 func (l *Loader) KeyOf(from, reference string) (key, fragment string, under bool) {
 	t := &l.URL
-	target, err := t.expand(nil, from[len(l.Prefix):])
-	if err != nil || t.keyInQuery {
+	if t.keyInQuery || l.namesOtherHost(reference) {
 		return "", "", false
 	}
-	resolved, err := t.resolve(string(target), reference)
+	resolved, err := url.Parse(reference)
+	if err == nil && resolved.IsAbs() {
+		resolved = t.origin.ResolveReference(resolved) // which removes dot segments
+	} else if err == nil {
+		target, _ := t.expand(nil, from[len(l.Prefix):]) // as it was for the reply
+		resolved, err = t.resolve(string(target), reference)
+	}
 	if err != nil || !l.isOrigin(resolved) {
 		return "", "", false
 	}
@@ -32,6 +37,17 @@ func (l *Loader) KeyOf(from, reference string) (key, fragment string, under bool
 		fragment = "#" + resolved.EscapedFragment()
 	}
 	return key, fragment, true
+}
+
+// namesOtherHost spares a hit the parsing of most links that lead elsewhere.
+func (l *Loader) namesOtherHost(reference string) bool {
+	scheme, rest, _ := strings.Cut(reference, "://")
+	if scheme != "http" && scheme != "https" || l.own().Has("Host") {
+		return false
+	}
+	host := l.URL.origin.Hostname()
+	rest = strings.TrimPrefix(rest, "[")
+	return !strings.EqualFold(rest[:min(len(host), len(rest))], host)
 }
 
 // isOrigin also knows the origin by the Host that the loader gives it, from which it may build its URLs.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
@@ -67,11 +68,21 @@ func (r *Reader) start(ld *load, req *Request, s slot) {
 	c.Request = c.Clone()
 	c.alone = func() bool { return r.waitersOf(ld) <= 1 }
 	go func() {
+		growStack()
 		result := r.run(ld, &c)
 		s.free()
 		ld.loader.Memory.Release(cost)
 		r.finish(ld, result)
 	}()
+}
+
+// growStack takes a new goroutine's stack to the size that a load needs, in one step and while
+// there is nothing to copy. Growing on the way took a twentieth of a miss.
+//
+//go:noinline
+func growStack() {
+	var frame [5 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // reserve does not keep a hit waiting for the memory of its refresh.
@@ -96,13 +107,19 @@ func (r *Reader) fail(ld *load, err error) {
 }
 
 func (r *Reader) run(ld *load, c *call) outcome {
-	deadline, err := r.claim(ld)
-	if err != nil {
+	ctx, cancel := context.WithDeadline(context.Background(), ld.deadline())
+	defer cancel()
+	began := time.Now()
+	if err := r.store.Claim(ctx, ld.guard, ld.forward == forwardRequest); errors.Is(err, entry.ErrExists) {
 		ld.loader.Memory.Release(ld.loader.Origin.Cost(&c.Request))
 		return outcome{err: errAgain}
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
+	// In a fleet, the claim may have waited for another instance's load. That time is not ours.
+	waited := time.Since(began)
+	if waited > time.Millisecond {
+		ctx, cancel = context.WithDeadline(context.Background(), ld.deadline().Add(waited))
+		defer cancel()
+	}
 	var stale staleEntry
 	if ld.forward == forwardStale {
 		stale = r.staleEntry(ctx, ld.name)
@@ -112,20 +129,8 @@ func (r *Reader) run(ld *load, c *call) outcome {
 	}
 	result := r.callAndStore(ctx, ld, c, stale.etag)
 	r.pauses.note(ld.name, stale.expires, result.err)
-	ld.loader.report(&c.Request, &result, time.Since(deadline.Add(-ld.loader.Settings.Timeout)))
+	ld.loader.report(&c.Request, &result, time.Since(ld.listed)-waited)
 	return result
-}
-
-// claim fails if a fresh entry has arrived since the miss. In a fleet it may wait for another
-// instance's load. If that comes to nothing, ours gets a later deadline.
-func (r *Reader) claim(ld *load) (deadline time.Time, _ error) {
-	ctx, cancel := context.WithDeadline(context.Background(), ld.deadline())
-	defer cancel()
-	began := time.Now()
-	if err := r.store.Claim(ctx, ld.guard, ld.forward == forwardRequest); errors.Is(err, entry.ErrExists) {
-		return time.Time{}, err
-	}
-	return ld.deadline().Add(time.Since(began)), nil
 }
 
 // A staleEntry is what a load needs of the entry that it is to replace.

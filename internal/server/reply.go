@@ -31,6 +31,9 @@ type ResponseWriter interface {
 	// control characters in a value become spaces. Connection and Transfer-Encoding
 	// are the server's, and are dropped too. A Date replaces the server's.
 	AddHeader(name, value string)
+	// AddValidHeader is AddHeader with no checks, for a header that has passed them before and
+	// is none that the server treats apart: not those above, Content-Type or Content-Length.
+	AddValidHeader(name, value string)
 	// SetLength declares the body's length, before the first write.
 	SetLength(n int)
 	// WriteParts writes each part, in as few system calls as it can.

@@ -64,8 +64,31 @@ func (r *reply) AddHeader(name, value string) {
 	}
 }
 
-// appendField fails the reply if there is no memory for the line.
+func (r *reply) AddValidHeader(name, value string) { r.fields = r.appendLine(r.fields, name, value) }
+
 func (r *reply) appendField(lines []byte, name, value string) []byte {
+	for i := range len(value) {
+		if isControl(value[i]) {
+			return r.appendLine(lines, name, withoutControls(value))
+		}
+	}
+	return r.appendLine(lines, name, value)
+}
+
+func isControl(c byte) bool { return c < ' ' && c != '\t' || c == 0x7f }
+
+func withoutControls(value string) string {
+	clean := []byte(value)
+	for i, c := range clean {
+		if isControl(c) {
+			clean[i] = ' '
+		}
+	}
+	return string(clean)
+}
+
+// appendLine fails the reply if there is no memory for the line.
+func (r *reply) appendLine(lines []byte, name, value string) []byte {
 	need := len(lines) + len(name) + len(value) + len(": \r\n")
 	if need > cap(lines) {
 		size := need + need/4
@@ -78,14 +101,7 @@ func (r *reply) appendField(lines []byte, name, value string) []byte {
 		lines = append(make([]byte, 0, size), lines...)
 	}
 	lines = append(append(lines, name...), ": "...)
-	start := len(lines)
-	lines = append(lines, value...)
-	for i, c := range lines[start:] {
-		if c < ' ' && c != '\t' || c == 0x7f {
-			lines[start+i] = ' '
-		}
-	}
-	return append(lines, "\r\n"...)
+	return append(append(lines, value...), "\r\n"...)
 }
 
 var tokenBytes = func() (set [256]bool) {
@@ -140,6 +156,9 @@ func (r *reply) writeHead() {
 }
 
 func appendStatusLine(b []byte, status int) []byte {
+	if status == http.StatusOK {
+		return append(b, "HTTP/1.1 200 OK\r\n"...)
+	}
 	b = append(b, "HTTP/1.1 "...)
 	b = strconv.AppendInt(b, int64(status), 10)
 	b = append(b, ' ')
