@@ -19,7 +19,7 @@ func TestAllThatIsReservedIsReleased(t *testing.T) {
 	} {
 		s := replying(t, reply)
 		refusals := 0
-		for size := 24 << 10; size < 64<<10; size += 2 << 10 {
+		for size := 18 << 10; size < 58<<10; size += 2 << 10 {
 			class := memory.NewClass(size)
 			client := NewClient(newLoader(t, s.url+"/{+key}"), class)
 			client.loader.Timeout = 20 * time.Millisecond
