@@ -57,8 +57,8 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 		table[&c.fleetCalls] = memory.Limits{Floor: 640 * kib, Max: max(total/6, 2048*kib)}
 	}
 
-	// Floors shrink where they would leave no room for the longest value.
-	wanted, available := 0, max(total-connections-value, 0)
+	// Floors shrink where they would leave no room for the longest value, beside the dictionaries.
+	wanted, available := 0, max(total-connections-value-loan/8, 0)
 	for _, limits := range table {
 		wanted += limits.Floor
 	}

@@ -115,7 +115,7 @@ func longReads(r *rig) {
 
 func longWrites(r *rig) {
 	requests := []string{send(http.MethodPut, "/keys/a", r.largest[:mib]), send(http.MethodPut, "/keys/b", r.largest[:mib])}
-	r.stored.Add(3 * mib) // a value that is replaced may still be on its way in
+	r.stored.Add(4 * mib) // each value, and one that it replaces while that is still being copied in
 	r.wantServed(r.repeat(func(client, _ int) string { return requests[client%2] }))
 }
 

@@ -59,6 +59,7 @@ type rig struct {
 	filled                int // small entries written by fill
 
 	before harness.Stats
+	causes sync.Map
 	stored atomic.Int64 // bytes of new entries, unless they may evict every other
 }
 
@@ -210,6 +211,10 @@ func (r *rig) finish(resp *http.Response, err error, out io.Writer) int {
 		detail, _ := io.ReadAll(resp.Body)
 		r.t.Errorf("got %s %s; under load the only refusal is 503 with Retry-After", resp.Status, detail)
 	}
+	if resp.StatusCode == http.StatusServiceUnavailable {
+		detail, _ := io.ReadAll(resp.Body)
+		r.note(string(detail))
+	}
 	if _, err := io.Copy(out, resp.Body); err != nil {
 		return noReply
 	}
@@ -229,6 +234,13 @@ func (r *rig) connect() (net.Conn, error) {
 
 // crowd is as many connections as leave the bystander some: 500 on a sidecar.
 func (r *rig) crowd() int { return r.connections - 12 }
+
+// note logs each cause of a refusal once.
+func (r *rig) note(cause string) {
+	if _, seen := r.causes.LoadOrStore(cause, true); !seen {
+		r.t.Log(strings.TrimSpace(cause))
+	}
+}
 
 // converse opens a connection, sends the parts of start one by one, and returns how to send the
 // rest and get the reply's status.

@@ -68,16 +68,13 @@ func (a *Account) Class(limits Limits) *Class {
 
 // aboveFloor is how much more of the total a class takes if it goes from held to held + n.
 func (c *Class) aboveFloor(held, n int) int {
-	if c.limits.Source == Spare {
-		return 0
-	}
 	return max(held+n, c.limits.Floor) - max(held, c.limits.Floor)
 }
 
 // hasRoom reports whether the total has n more bytes for c.
 func (a *Account) hasRoom(c *Class, n int) bool {
 	more := c.aboveFloor(c.reserved+c.buffered, n)
-	return more == 0 || a.taken+more <= a.opts.Total()
+	return more == 0 || c.limits.Source == Spare || a.taken+more <= a.opts.Total()
 }
 
 func (a *Account) allows(r request) bool {
@@ -89,16 +86,13 @@ func (a *Account) allows(r request) bool {
 		return false
 	}
 	more := c.aboveFloor(c.reserved, r.n)
-	return more == 0 || c.limits.Source == Pinned || a.takenByReservations+more <= a.opts.Total()-a.opts.BodyRoom
+	return more == 0 || c.limits.Source != Borrowed || a.takenByReservations+more <= a.opts.Total()-a.opts.BodyRoom
 }
 
 // count adds n bytes, which may be negative, to what r's class holds.
 func (a *Account) count(r request, n int) {
 	c := r.class
 	a.taken += c.aboveFloor(c.reserved+c.buffered, n)
-	if c.limits.Source == Spare {
-		a.spare += n
-	}
 	switch {
 	case r.buffer != nil:
 		c.buffered += n

@@ -13,7 +13,6 @@ const heapStep = 16 * LoanUnit
 // borrowed is divided in two: heapLimit for the Go runtime, and mapLimit for buffers.
 type loan struct {
 	heap, buffered, pinned int // what the classes hold
-	spare                  int // of heap and buffered, what Spare classes hold
 
 	mappings []*mapping
 	unused   []*mapping // the one that was used last is last
@@ -40,7 +39,8 @@ func (a *Account) Buffered() int {
 
 // mayBorrow is the cap on the loan now. Pins take the entries' room as a loan does.
 func (a *Account) mayBorrow() int {
-	return RoundUp(max(a.opts.MaxLoan-a.pinned, 0)+a.spare, LoanUnit)
+	overdraft := max(a.taken-a.opts.Total(), 0) // by Spare classes
+	return RoundUp(max(a.opts.MaxLoan-a.pinned+overdraft, 0), LoanUnit)
 }
 
 // covered reports whether there is memory behind all that the classes hold.
