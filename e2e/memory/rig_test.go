@@ -41,7 +41,7 @@ type setup struct {
 	cores              int
 	evicts             eviction
 	small              bool // the scenario always runs with 32 MiB too
-	swamps             bool // see standByBriefly
+	swamps             bool // stalled transfers may hold every slot, so only ADMIN_ADDR is sure to answer meanwhile
 }
 
 // A rig is an instance, and the means to load it from many goroutines.
@@ -78,7 +78,7 @@ func newRig(t *testing.T, limit int, with setup) *rig {
 	})
 	origin := httptest.NewUnstartedServer(routes)
 	t.Cleanup(origin.Close)
-	r.Instance = harness.New(t, harness.Env{"MAX_MEMORY": strconv.Itoa(limit)}, harness.Plain)
+	r.Instance = harness.New(t, harness.Env{"MAX_MEMORY": strconv.Itoa(limit), "ADMIN_ADDR": "127.0.0.1:0"}, harness.Plain)
 	if with.tls {
 		origin.StartTLS()
 		r.shareCertificate(origin)

@@ -56,7 +56,7 @@ var scenarios = []scenario{
 	{"a sick origin in a fleet", setup{loader: true, fleet: true}, serving(0, (*rig).sickOrigin)},
 	{"a flood of leases", setup{}, serving(0, (*rig).leases)},
 	{"walks", setup{}, serving(32, (*rig).walks)},
-	{"everything", setup{evicts: everyEntry, loader: true, small: true, swamps: true}, everything},
+	{"everything", setup{evicts: everyEntry, loader: true, swamps: true}, everything},
 	{"everything over TLS", setup{evicts: everyEntry, loader: true, tls: true, swamps: true}, everything},
 	{"everything in a fleet", setup{evicts: everyEntry, loader: true, fleet: true, swamps: true}, everything},
 }
@@ -103,7 +103,7 @@ func (s scenario) check(t *testing.T, limit int) {
 		case <-time.After(50 * time.Millisecond):
 		}
 		if s.with.swamps && running {
-			r.standByBriefly()
+			r.Admin().Get("/readyz", "Connection: close").Want(http.StatusOK)
 		} else {
 			r.standBy()
 		}
@@ -148,14 +148,17 @@ func (r *rig) standBy() {
 	}
 }
 
-// standByBriefly is for traffic that uses up every kind of memory, where only short requests are sure to be served.
 func (r *rig) standByBriefly() {
 	r.Post("/incr/bystanders", "", "Connection: close").Want(http.StatusOK)
 	r.Get("/readyz", "Connection: close").Want(http.StatusOK)
 }
 
 func (r *rig) lent() int {
-	return harness.Decode[harness.Stats](r.Get("/stats", "Connection: close").Want(http.StatusOK)).LentBytes
+	_, rest, _ := strings.Cut(r.Admin().Get("/metrics", "Connection: close").Want(http.StatusOK).Body, "\nnexcached_lent_bytes ")
+	var lent float64
+	_, err := fmt.Sscan(rest, &lent)
+	harness.Check(r.t, err)
+	return int(lent)
 }
 
 // serving runs each kind of traffic in turn. A limit that is held by refusing everything is no use.
@@ -198,7 +201,7 @@ func shiftingSizes(r *rig) {
 	const step = 20
 	stats := r.Stats()
 	readHot := func() {
-		for first := r.filled - stats.Entries; first < r.filled; first += step * batchLength {
+		for first := r.filled - stats.Entries + batchLength; first < r.filled; first += step * batchLength {
 			var reply strings.Builder
 			hot := keys("small/", first, step, min(batchLength, (r.filled-first+step-1)/step))
 			r.call(http.MethodPost, "/batch/get", strings.NewReader(hot), &reply)

@@ -31,6 +31,7 @@ func (r *rig) serveSick(w http.ResponseWriter, req *http.Request) {
 			_, _ = io.WriteString(w, r.largest)
 		}
 	case "headers":
+		r.stored.Add(16 * kib)
 		for i := range 2000 {
 			w.Header().Set(fmt.Sprintf("%x", i), "")
 		}

@@ -139,6 +139,10 @@ func (a *Account) take(ctx context.Context, r request) error {
 }
 
 func (a *Account) await(ctx context.Context, w *waiter) error {
+	if q, ok := ctx.(Queuer); ok {
+		q.SetQueued(true)
+		defer q.SetQueued(false)
+	}
 	_, hasDeadline := ctx.Deadline()
 	began := time.Now()
 	movedAt, served := began, -1

@@ -27,6 +27,11 @@ const (
 // ErrBusy says that no memory came free in time.
 var ErrBusy = errors.New("other requests hold all the memory that they may")
 
+// A Queuer is a context that is told when its work joins the queue for memory, and when it leaves.
+type Queuer interface {
+	SetQueued(queued bool)
+}
+
 // LoanUnit divides every loan.
 const LoanUnit = 16 << 10
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/socket"
 )
 
@@ -30,19 +31,31 @@ type requestContext struct {
 	cancel context.CancelCauseFunc
 	worker *worker
 
-	watchedSince atomic.Int64 // the clock; zero until Done is called
-	waiting      atomic.Bool  // false if the handler has written since, and not flushed
+	watched atomic.Bool  // Done has been called
+	queued  atomic.Bool  // for memory
+	since   atomic.Int64 // the clock, when the last wait began
+	waiting atomic.Bool  // that wait has not ended
 }
 
+var _ memory.Queuer = (*requestContext)(nil)
+
 func (ctx *requestContext) Done() <-chan struct{} {
-	if !ctx.watched() && ctx.watchedSince.CompareAndSwap(0, int64(clock())) {
+	if !ctx.watched.Swap(true) {
 		ctx.worker.markSlow()
 	}
-	ctx.resumeWaiting()
+	if !ctx.waiting.Load() && !ctx.queued.Load() {
+		ctx.since.Store(int64(clock()))
+		ctx.waiting.Store(true)
+	}
 	return ctx.Context.Done()
 }
 
-func (ctx *requestContext) watched() bool { return ctx.watchedSince.Load() != 0 }
+// SetQueued keeps a request that waits its turn for memory from being ended for its slot
+// or its worker. That queue moves, or soon refuses it.
+func (ctx *requestContext) SetQueued(queued bool) {
+	ctx.queued.Store(queued)
+	ctx.stopWaiting()
+}
 
 // stopWaiting is called when the handler writes. To end its context would not end that.
 func (ctx *requestContext) stopWaiting() {
@@ -52,15 +65,15 @@ func (ctx *requestContext) stopWaiting() {
 }
 
 // resumeWaiting makes a stream, between its pieces, a request that has waited since it began.
-func (ctx *requestContext) resumeWaiting() { ctx.waiting.Store(ctx.watched()) }
+func (ctx *requestContext) resumeWaiting() { ctx.waiting.Store(ctx.since.Load() != 0) }
 
 // waitingFor is zero if ctx is nil or does not wait. Nor does an upload count, which
-// waits only for its client or for its turn.
+// waits only for its client.
 func (ctx *requestContext) waitingFor(now time.Duration) time.Duration {
 	if ctx == nil || !ctx.waiting.Load() || ctx.worker.request.body.unfinished.Load() {
 		return 0
 	}
-	return since(&ctx.watchedSince, now)
+	return since(&ctx.since, now)
 }
 
 func (w *worker) renewContext() {
@@ -76,7 +89,7 @@ func (w *worker) endContext() {
 	w.out.mu.Lock()
 	w.conn.running.Store(nil)
 	w.out.mu.Unlock()
-	if w.ctx.watched() || w.ctx.Err() != nil {
+	if w.ctx.watched.Load() || w.ctx.Err() != nil {
 		w.ctx.cancel(nil)
 		w.renewContext()
 	}
@@ -91,7 +104,7 @@ func (s *Server) watchClients() {
 	var watched []watchedRequest
 	s.mu.Lock()
 	for c := range s.conns {
-		if ctx := c.running.Load(); ctx != nil && ctx.watched() {
+		if ctx := c.running.Load(); ctx != nil && ctx.watched.Load() {
 			watched = append(watched, watchedRequest{c, ctx})
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // A waitingRoom is a handler whose requests to /wait wait, on a child of their context.
@@ -165,4 +167,21 @@ func TestARequestThatWritesIsNotWaiting(t *testing.T) {
 	}
 	close(release)
 	first.want(http.StatusOK)
+}
+
+func TestARequestThatQueuesForMemoryKeepsItsSlot(t *testing.T) {
+	t.Parallel()
+	class, queued := memory.NewClass(1), make(chan bool, 2)
+	class.TryReserve(1)
+	f := start(t, Options{MaxConnections: 1}, func(w http.ResponseWriter, r *http.Request) {
+		queued <- true
+		if err := class.Reserve(r.Context(), 1); !errors.Is(err, memory.ErrBusy) && r.URL.Path == "/first" {
+			t.Errorf("the wait ended with %v", err)
+		}
+	})
+	first := f.send("GET /first" + host + "\r\n")
+	<-queued
+	f.send("GET /" + host + "\r\n")
+	first.want(http.StatusOK)
+	class.Release(1)
 }
