@@ -16,6 +16,7 @@ type classes struct {
 	admin                        *memory.Class // all that ADMIN_ADDR's server holds
 	connections, workers, extras *memory.Class
 	uploads                      *memory.Class // the bodies of writes and batches
+	queries                      *memory.Class // the bodies of POSTs that wait for an origin
 	batches, waitingBatches      *memory.Class
 	walks, scrapes               *memory.Class
 	loaders                      []*memory.Class
@@ -37,6 +38,7 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 		&c.workers:        {Floor: 8 * server.WorkerMemory, Max: total},
 		&c.extras:         {Floor: 128 * kib, Max: total},
 		&c.uploads:        {Floor: loan / 15, Max: max(value+total/12, total/3)},
+		&c.queries:        {Floor: 32 * kib, Max: max(total/8, 1024*kib+memory.Headroom)},
 		&c.batches:        {Floor: 256 * kib, Max: max(total/8, 1024*kib)},
 		&c.waitingBatches: {Floor: 32 * kib, Max: total / 6},
 		&c.walks:          {Floor: api.WalkCost, Max: max(total/8, 2*persist.ReaderMemory)},

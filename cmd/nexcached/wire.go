@@ -99,7 +99,7 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 	return api.New(api.Options{
 		Store: store, Reads: reads, Imports: in.dumpReader(in.classes.spare), Dump: in.dump, Meter: meter, Log: in.log,
 		Tokens: cfg.Tokens, AllowedHosts: cfg.AllowedHosts, MaxValue: maxValue, TTL: ttl,
-		Uploads: in.classes.uploads, Walks: in.classes.walks, Scrapes: in.classes.scrapes,
+		Uploads: in.classes.uploads, Queries: in.classes.queries, Walks: in.classes.walks, Scrapes: in.classes.scrapes,
 		Batches: &batch.Runner{
 			Store: store, Reads: reads, MaxValue: maxValue, TTL: ttl, Prefetch: in.cache.Prefetch,
 			Bodies: in.classes.uploads, Running: in.classes.batches, Waiting: in.classes.waitingBatches,

@@ -59,7 +59,8 @@ type Options struct {
 	MaxValue     int
 	TTL          time.Duration
 
-	Uploads *memory.Class
+	// Queries holds the bodies of POSTs that are reads, which wait for an origin. Uploads holds all others.
+	Uploads, Queries *memory.Class
 	// Walks bounds what listings and dump streams hold together, and Scrapes what /metrics does.
 	Walks, Scrapes *memory.Class
 }
