@@ -73,12 +73,15 @@ func TestLargeLoadsQueueForMemory(t *testing.T) {
 	t.Parallel()
 	const size, loads = 5_000_000, 32
 	value, finish := strings.Repeat("v", size), make(chan struct{})
-	loader := harness.NewLoader(t, func(w http.ResponseWriter, _ *http.Request) {
+	loader := harness.NewLoader(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(size))
-		_, _ = io.WriteString(w, value[:10_000])
+		_, _ = io.WriteString(w, value[1:])
 		w.(http.Flusher).Flush()
-		<-finish
-		_, _ = io.WriteString(w, value[10_000:])
+		select {
+		case <-finish:
+			_, _ = io.WriteString(w, value[:1])
+		case <-r.Context().Done():
+		}
 	})
 	in := harness.Start(t, env{"LOADER_URL": loader.URL, "LOADER_TIMEOUT": "40s"}, harness.Plain)
 	var reads []<-chan harness.Reply
@@ -86,7 +89,7 @@ func TestLargeLoadsQueueForMemory(t *testing.T) {
 		reads = append(reads, in.Go("HEAD", "/keys/"+key, ""))
 	}
 	harness.Eventually(t, "the loads to use up their memory", func() bool {
-		return len(loader.Calls()) == loads && in.Stats().TransitBytes > 10*size
+		return len(loader.Calls()) == loads && in.Stats().TransitBytes > 3*size
 	})
 	in.Put("/keys/put", value).Want(201)
 	close(finish)
@@ -99,7 +102,8 @@ func TestAnImportUnderWayKeepsNoLoadOutAndLosesToADelete(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		value := strings.Repeat("v", 2_000_000)
 		in, _ := startLoading(t, b, nil, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, value) })
-		start := `{"entries":[{"key":"long","value":"` + value + `"},` + strings.Repeat(" ", 5_000_000)
+		// An import may read four times an entry's length before it parses it.
+		start := `{"entries":[{"key":"long","value":"` + value + `"},` + strings.Repeat(" ", 4*len(value))
 		rest := `{"key":"deleted","value":"old"},{"key":"purged","value":"old","tags":["t"]},{"key":"kept","value":"v"}]}`
 		upload := in.Dial().Begin("PUT", "/dump", "Content-Length: "+strconv.Itoa(len(start+rest))).Send(start)
 		harness.Eventually(t, "the long entry", func() bool { return in.Do("HEAD", "/keys/long?load=never", "").Status == 200 })
