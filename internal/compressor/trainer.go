@@ -56,12 +56,12 @@ func (t *trainer) endRound() (ratioChanged bool) {
 // train tries the held dictionaries on the values that are next, and takes the best. It
 // learns a new one too, and takes that if it is better by a tenth.
 func (t *trainer) train(held []*compress.Dictionary) {
-	t.wait, t.waited = min(max(2*t.wait, 1), mostRounds), 0
 	sampleBytes := min(compress.MaxSampleBytes, max(t.room/64, 256<<10))
 	cost := sampleBytes + compress.TrainingMemory(sampleBytes) + compress.DictionaryMemory
 	if !t.store.Memory().TryReserve(cost) {
-		return
+		return // until the next round
 	}
+	t.wait, t.waited = min(max(2*t.wait, 1), mostRounds), 0
 	samples := t.store.Sample(sampleBytes)
 	best, bestSize := t.bestOf(held, samples)
 	var learnt *compress.Dictionary
