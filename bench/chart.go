@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -14,7 +13,7 @@ var panels = []struct{ row, title string }{
 	{"through/hit-256B", "Hit under /through/, 256 B and ten headers"},
 	{"miss/256B", "Miss through the loader, 256 B"},
 	{"put/1KiB", "PUT, 1 KiB"},
-	{"api/batch-get", "Batch get of 100 keys"},
+	{"batch/get-100", "Batch get of 100 keys"},
 }
 
 const (
@@ -37,15 +36,15 @@ text { fill: var(--ink) } .paper { fill: var(--paper) } .ours { fill: var(--ours
 `
 
 // drawChart draws a panel of bars for each headline row that the page has figures for.
-func drawChart(p page) string {
+func drawChart(page string) string {
 	var body strings.Builder
 	drawn := 0
 	for _, panel := range panels {
-		lines := p.lines(panel.row)
-		costs := each(lines, func(l line) float64 {
-			cost, _ := strconv.ParseFloat(strings.ReplaceAll(l[2], ",", ""), 64) // A failed row has none.
-			return cost
-		})
+		var lines [][]string
+		for l := range strings.Lines(linesOf(panel.row).FindString(page)) {
+			lines = append(lines, each(strings.Split(l, "|")[1:], strings.TrimSpace))
+		}
+		costs := each(lines, func(cells []string) float64 { return parseFigure(cells[2]) })
 		if len(costs) == 0 || slices.Min(costs) == 0 {
 			continue
 		}

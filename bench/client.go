@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,7 +19,7 @@ import (
 // A call is a request and the test of its reply. Any status but 2xx fails it.
 type call struct {
 	method, path, body string
-	headers            string                 // more lines for the request
+	accept             string                 // "" means */*
 	accepts            func(body []byte) bool // nil accepts all
 	wantHeaders        []header
 }
@@ -27,10 +28,10 @@ type header struct{ name, value string }
 
 // An endpoint is where and how a server is reached.
 type endpoint struct {
-	network, address string
-	tls              *tls.Config
-	headers          string // more lines for every request
-	resp             bool   // Valkey's protocol instead of HTTP: a call's method is a command, and its path a key
+	address string
+	tls     *tls.Config
+	headers string // more lines for every request
+	resp    bool   // Valkey's protocol instead of HTTP: a call's method is a command, and its path a key
 }
 
 // encode returns the bytes of a request, the same for wrk and for the client below.
@@ -38,18 +39,15 @@ func (e endpoint) encode(c call) []byte {
 	if e.resp {
 		return fmt.Appendf(nil, "*2\r\n$%d\r\n%s\r\n$%d\r\n%s\r\n", len(c.method), c.method, len(c.path), c.path)
 	}
-	request := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: localhost\r\nUser-Agent: nexcached-bench/1.0\r\nAccept: */*\r\n%s%s",
-		c.method, c.path, e.headers, c.headers)
+	request := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: localhost\r\nUser-Agent: nexcached-bench/1.0\r\nAccept: %s\r\n%s",
+		c.method, c.path, cmp.Or(c.accept, "*/*"), e.headers)
 	if c.method != "GET" {
 		request = fmt.Appendf(request, "Content-Length: %d\r\n", len(c.body))
 	}
 	return append(append(request, "\r\n"...), c.body...)
 }
 
-var (
-	errNotFound    = errors.New("not found")
-	errUnavailable = errors.New("status 503")
-)
+var errNotFound = errors.New("not found")
 
 // A client talks over one connection, and counts the bytes that come back.
 // It needs no deadlines: when the row's time is up, the server is killed.
@@ -81,7 +79,7 @@ func (c *client) dial() error {
 	if c.conn != nil {
 		return nil
 	}
-	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(c.ctx, c.network, c.address)
+	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(c.ctx, "tcp", c.address)
 	if err != nil {
 		return err
 	}
@@ -112,30 +110,6 @@ func (c *client) write(requests []byte) error {
 	return err
 }
 
-// receive returns the next reply's body, which is valid until the one after.
-func (c *client) receive() ([]byte, error) {
-	switch {
-	case c.conn == nil:
-		return nil, errors.New("the server closed the connection")
-	case c.resp:
-		return c.receiveBulk()
-	}
-	err := c.reply.Read(c.reader)
-	if err != nil || c.reply.ConnectionClose() {
-		c.hangUp()
-	}
-	switch status := c.reply.StatusCode(); {
-	case err != nil || status/100 == 2:
-		return c.reply.Body(), err
-	case status == fasthttp.StatusNotFound:
-		return nil, errNotFound
-	case status == fasthttp.StatusServiceUnavailable:
-		return nil, fmt.Errorf("%w: %.300s", errUnavailable, c.reply.Body())
-	default:
-		return nil, fmt.Errorf("status %d: %.300s", status, c.reply.Body())
-	}
-}
-
 // receiveBulk reads Valkey's reply to GET: a line with the length, then the value on a line of its own.
 func (c *client) receiveBulk() ([]byte, error) {
 	first, err := c.reader.ReadString('\n')
@@ -159,7 +133,21 @@ func (c *client) send(request []byte) ([]byte, error) {
 	if err := c.write(request); err != nil {
 		return nil, err
 	}
-	return c.receive()
+	if c.resp {
+		return c.receiveBulk()
+	}
+	err := c.reply.Read(c.reader)
+	if err != nil || c.reply.ConnectionClose() {
+		c.hangUp()
+	}
+	switch status := c.reply.StatusCode(); {
+	case err != nil || status/100 == 2:
+		return c.reply.Body(), err
+	case status == fasthttp.StatusNotFound:
+		return nil, errNotFound
+	default:
+		return nil, fmt.Errorf("status %d: %.300s", status, c.reply.Body())
+	}
 }
 
 // do makes a call and checks its reply.

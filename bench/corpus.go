@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -20,88 +19,90 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// A corpus is real JSON documents, which are repeated as often as a row needs.
-type corpus struct {
-	name      string
-	documents []string
-}
+// A corpus is real JSON documents.
+type corpus []string
 
 // copyFormat wraps each copy of a document with an id of its own, so that no two values are alike.
 const copyFormat = `{"id":"%08x","data":%s}`
 
 var copyOverhead = len(fmt.Sprintf(copyFormat, 0, ""))
 
-// item is the corpus as a [series].
-func (c *corpus) item(number int) item {
-	document := c.documents[number%len(c.documents)]
+// item is the corpus as a [series], which repeats the documents.
+func (c corpus) item(number int) item {
+	document := c[number%len(c)]
 	id := uint32(number) * 2_654_435_761 // An odd factor scatters the numbers and keeps them distinct.
 	content := func(item) string { return fmt.Sprintf(copyFormat, id, document) }
 	return item{size: len(document) + copyOverhead, number: number, content: content}
 }
 
-func (c *corpus) totalSize() (size int) {
-	for _, document := range c.documents {
+func (c corpus) totalSize() (size int) {
+	for _, document := range c {
 		size += len(document)
 	}
 	return size
 }
 
-func (c *corpus) meanSize() int { return c.totalSize()/len(c.documents) + copyOverhead }
+func (c corpus) meanSize() int { return c.totalSize()/len(c) + copyOverhead }
 
-func (c *corpus) String() string {
-	return fmt.Sprintf("%s (%s B)", c.name, figure(float64(c.meanSize())))
+func (c corpus) shuffled() corpus {
+	rand.New(rand.NewPCG(5, 5)).Shuffle(len(c), func(i, j int) { c[i], c[j] = c[j], c[i] })
+	return c
 }
 
-// nearest returns the kind of document whose mean size is closest to this one, by ratio.
-func (b *benchmark) nearest(size int) *corpus {
-	distance := func(c *corpus) float64 { return math.Abs(math.Log(float64(c.meanSize()) / float64(size))) }
-	return slices.MinFunc(b.kinds, func(x, y *corpus) int { return cmp.Compare(distance(x), distance(y)) })
-}
-
-// mix returns all kinds shuffled together, with about as many bytes of each.
-func (b *benchmark) mix() *corpus {
-	share := slices.Max(each(b.kinds, (*corpus).totalSize))
-	mix := &corpus{name: "mix"}
-	for _, kind := range b.kinds {
+// mix returns all kinds together, each repeated until it has about as many bytes as the largest.
+func mix(kinds []corpus) (all corpus) {
+	share := slices.Max(each(kinds, corpus.totalSize))
+	for _, kind := range kinds {
 		for n, size := 0, 0; size < share; n++ {
-			document := kind.documents[n%len(kind.documents)]
-			mix.documents = append(mix.documents, document)
-			size += len(document)
+			all = append(all, kind[n%len(kind)])
+			size += len(kind[n%len(kind)])
 		}
 	}
-	rand.New(rand.NewPCG(5, 5)).Shuffle(len(mix.documents), func(i, j int) {
-		mix.documents[i], mix.documents[j] = mix.documents[j], mix.documents[i]
-	})
-	return mix
+	return all.shuffled()
+}
+
+// distinct returns each document once, shortest first. It leaves out arrays, which may be pages of the others.
+func distinct(kinds []corpus) corpus {
+	all := slices.DeleteFunc(slices.Concat(kinds...), func(document string) bool { return document[0] == '[' })
+	slices.SortFunc(all, func(x, y string) int { return cmp.Or(len(x)-len(y), strings.Compare(x, y)) })
+	return slices.Compact(all)
+}
+
+// shortest returns the shortest documents, as many as bring their mean size up to the one given.
+func shortest(kinds []corpus, meanSize int) corpus {
+	all, count := distinct(kinds), 1
+	for count < len(all) && all[:count].meanSize() < meanSize {
+		count++
+	}
+	return all[:count].shuffled()
 }
 
 // readKinds returns the kinds of document in a folder, or else those of the Go toolchain, shortest first.
-func readKinds(ctx context.Context, folder string) (kinds []*corpus, err error) {
+func readKinds(ctx context.Context, folder string) (kinds []corpus, err error) {
 	if folder == "" {
 		kinds, err = toolchainKinds(ctx)
 	} else {
 		kinds, err = folderKinds(folder)
 	}
-	slices.SortFunc(kinds, func(x, y *corpus) int { return cmp.Compare(x.meanSize(), y.meanSize()) })
+	slices.SortFunc(kinds, func(x, y corpus) int { return x.meanSize() - y.meanSize() })
 	return kinds, err
 }
 
-func folderKinds(folder string) ([]*corpus, error) {
+func folderKinds(folder string) ([]corpus, error) {
 	files, err := os.ReadDir(folder)
 	if err != nil {
 		return nil, err
 	}
-	var kinds []*corpus
+	var kinds []corpus
 	for _, file := range files {
-		name, ok := strings.CutSuffix(strings.TrimSuffix(file.Name(), ".gz"), ".jsonl")
-		if !ok {
+		if !strings.HasSuffix(strings.TrimSuffix(file.Name(), ".gz"), ".jsonl") {
 			continue
 		}
 		documents, err := readLines(filepath.Join(folder, file.Name()))
 		if err != nil {
 			return nil, err
 		}
-		kinds = append(kinds, &corpus{name, documents})
+		kinds = append(kinds, documents)
 	}
 	if len(kinds) == 0 {
 		return nil, fmt.Errorf("%s has no .jsonl or .jsonl.gz file", folder)
@@ -110,7 +111,7 @@ func folderKinds(folder string) ([]*corpus, error) {
 }
 
 // toolchainKinds cuts documents out of the real API replies that Go tests its JSON package with.
-func toolchainKinds(ctx context.Context) ([]*corpus, error) {
+func toolchainKinds(ctx context.Context) ([]corpus, error) {
 	root, err := output(ctx, "go", "env", "GOROOT")
 	if err != nil {
 		return nil, err
@@ -137,13 +138,7 @@ func toolchainKinds(ctx context.Context) ([]*corpus, error) {
 	pages := each(slices.Collect(slices.Chunk(tweets, 4)), func(page []string) string { return "[" + strings.Join(page, ",") + "]" })
 	events := each(slices.Collect(maps.Values(replies.Events)), jsontext.Value.String)
 	slices.Sort(events)
-	return []*corpus{
-		{"events", events},
-		{"performances", each(replies.Performances, jsontext.Value.String)},
-		{"health-records", each(replies.Records, jsontext.Value.String)},
-		{"tweets", tweets},
-		{"tweet-pages", pages},
-	}, nil
+	return []corpus{events, each(replies.Performances, jsontext.Value.String), each(replies.Records, jsontext.Value.String), tweets, pages}, nil
 }
 
 // readLines returns the lines of a file that aren't blank. There is at least one.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"iter"
 	"math/rand/v2"
@@ -18,13 +19,10 @@ const (
 	sidecarMemory      = 108 * mib // what a container of 128Mi gives nexcached
 	smallSidecarMemory = 54 * mib  // and one of 64Mi
 	lifetime           = 3600      // seconds, of every entry
-	groupSize          = 10        // entries that share a tag, or all but the last digit of their key
-	batchSize          = 100       // keys in a measured batch
 )
 
 // An item is an entry. Its key spells out its size and number, so that the origin and the checks know its value.
 type item struct {
-	prefix       string // of the key; most rows have none
 	size, number int
 	content      func(item) string
 }
@@ -34,10 +32,8 @@ type series func(number int) item
 
 const keyFormat = "%07d-%08d"
 
-// key has 16 bytes after the prefix, and ends in the item's number.
-func (i item) key() string { return i.prefix + fmt.Sprintf(keyFormat, i.size, i.number) }
-
-func (i item) tag() string { return fmt.Sprint("group-", i.number/groupSize) }
+// key has 16 bytes, and ends in the item's number.
+func (i item) key() string { return fmt.Sprintf(keyFormat, i.size, i.number) }
 
 func (i item) value() string { return i.content(i) }
 
@@ -76,6 +72,12 @@ func randomValue(i item) string {
 	return string(value[:i.size])
 }
 
+// hexDigits gives values that the compressor tries, and that don't shrink.
+func hexDigits(size int) series {
+	content := func(i item) string { return hex.EncodeToString([]byte(randomValue(i)))[:size] }
+	return func(number int) item { return item{size: size, number: number, content: content} }
+}
+
 // items yields count items, numbered from first.
 func (s series) items(first, count int) iter.Seq[item] {
 	return func(yield func(item) bool) {
@@ -84,24 +86,6 @@ func (s series) items(first, count int) iter.Seq[item] {
 				return
 			}
 		}
-	}
-}
-
-// endless yields all the items from one number on.
-func (s series) endless(first int) iter.Seq[item] { return s.items(first, 100*million-first) }
-
-// churn yields about five times the memory limit in values of 128 B to 16 KiB. The keys repeat at random,
-// so that entries leave out of order and the free space scatters.
-func churn(yield func(item) bool) {
-	random := rand.New(rand.NewPCG(2, 2))
-	for written := 0; written < 5*memoryLimit; {
-		number := random.IntN(150_000)
-		size := 128 << (number % 7)
-		size += number % size
-		if !yield(text(size)(number)) {
-			return
-		}
-		written += size
 	}
 }
 

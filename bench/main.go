@@ -1,18 +1,20 @@
 // Bench measures nexcached beside nginx, Varnish, Webdis and Valkey, on loopback.
-// docs/performance.md gives the method; -list names the rows.
+// docs/performance.md names the rows and gives the method.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
-	"runtime/debug"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -20,138 +22,103 @@ import (
 	"github.com/nexcached/nexcached/e2e/launch"
 )
 
-// A benchmark is one run: its options, and what all its rows share.
-type benchmark struct {
-	options
-	kinds   []*corpus // of documents, from the shortest to the longest
-	machine string    // described for the page
-}
-
-// failed stands in place of the figures of a row that went wrong.
-const failed = "failed"
+var (
+	wantedRows     = flag.String("rows", "", "run only the rows whose name matches this `regexp`")
+	withPeers      = flag.Bool("peers", true, "run nginx, Varnish, Webdis and Valkey beside nexcached")
+	rounds         = flag.Int("rounds", 3, "rounds for each server in a row")
+	roundLength    = flag.Duration("round", 500*time.Millisecond, "length of a round")
+	rowTimeout     = flag.Duration("timeout", 5*time.Minute, "fail a row that takes longer")
+	binaryFile     = flag.String("binary", "", "measure this nexcached `file` instead of building one")
+	baselineFile   = flag.String("baseline", "", "also run this nexcached `file`, such as the last release; its lines are not published")
+	documentFolder = flag.String("documents", "", "`folder` with a .jsonl or .jsonl.gz file for each kind of document (default: JSON from the Go toolchain)")
+	traceFolder    = flag.String("traces", "", "`folder` that holds "+traceFile+"; without it the trace is not replayed")
+	tmpfs          = flag.String("tmpfs", "/dev/shm", "memory-backed `folder` for the files of nginx and Varnish; it must allow execution")
+	serverCPU      = flag.String("server-cpu", "0", "`core` for the servers")
+	clientCPU      = flag.String("client-cpu", "1", "`core` for the clients and the origin")
+	writePage      = flag.Bool("write", false, "put the results into "+pagePath+" and redraw "+chartPath)
+)
 
 func main() {
 	log.SetFlags(0)
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Unless SIGPIPE is caught, a closed standard output ends this process and leaves its servers running.
 	// It must not end the run either: once it is caught, a write to a closed socket raises it too.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := run(ctx, parseFlags())
+	err := run(ctx)
 	stop()
 	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func run(ctx context.Context, o options) error {
-	chosen, err := o.choose()
+func run(ctx context.Context) error {
+	wanted, err := regexp.Compile(*wantedRows)
 	if err != nil {
-		return err
+		return fmt.Errorf("-rows: %w", err)
 	}
-	if o.list {
-		for _, s := range chosen {
-			for _, r := range s.rows {
-				fmt.Printf("%-32s %s\n", s.nameOf(r), r.about)
-			}
+	chosen := slices.DeleteFunc(rows(), func(r row) bool { return !wanted.MatchString(r.name) })
+	switch {
+	case len(chosen) == 0:
+		return fmt.Errorf("-rows matches none of %s", each(rows(), func(r row) string { return r.name }))
+	case *rounds < 1 || *roundLength < wrkTick:
+		return fmt.Errorf("-rounds must be at least 1, and -round at least %v", wrkTick)
+	case *writePage && !*withPeers:
+		return errors.New("-write publishes whole rows, so it needs the peers")
+	}
+	kinds, err := readKinds(ctx, *documentFolder)
+	if err != nil {
+		return fmt.Errorf("-documents: %w", err)
+	}
+	if *binaryFile == "" {
+		dir, err := os.MkdirTemp("", "nexcached-bench-")
+		if err != nil {
+			return err
 		}
-		return nil
+		defer os.RemoveAll(dir)
+		*binaryFile = filepath.Join(dir, "nexcached")
+		if err := launch.Build(ctx, *binaryFile); err != nil {
+			return err
+		}
 	}
-	if runtime.GOOS != "linux" {
-		return errors.New("pinning and CPU accounting need Linux")
+	if *writePage {
+		if err := publishMachine(ctx); err != nil {
+			return err
+		}
 	}
-	dir, err := os.MkdirTemp("", "nexcached-bench-")
-	if err != nil {
-		return err
-	}
-	defer remove(dir)
-	b := &benchmark{options: o}
-	if err := b.prepare(ctx, dir); err != nil {
-		return err
-	}
-	if _, err := output(ctx, "taskset", "-a", "-c", "-p", o.clientCPU, strconv.Itoa(os.Getpid())); err != nil {
+	if _, err := output(ctx, "taskset", "-a", "-c", "-p", *clientCPU, strconv.Itoa(os.Getpid())); err != nil {
 		return err
 	}
 	runtime.GOMAXPROCS(1)
-	return b.measureAll(ctx, chosen)
+	return measureAll(ctx, chosen, kinds)
 }
 
-// prepare builds nexcached into dir, unless a binary is given, and reads the inputs.
-func (b *benchmark) prepare(ctx context.Context, dir string) (err error) {
-	if b.binary == "" {
-		b.binary = filepath.Join(dir, "nexcached")
-		if err := launch.Build(ctx, b.binary); err != nil {
-			return err
-		}
-	}
-	if b.binary, err = filepath.Abs(b.binary); err != nil {
-		return err
-	}
-	if b.baseline != "" {
-		if b.baseline, err = filepath.Abs(b.baseline); err != nil {
-			return err
-		}
-	}
-	if b.kinds, err = readKinds(ctx, b.documents); err != nil {
-		return fmt.Errorf("-documents: %w", err)
-	}
-	if b.write {
-		b.machine, err = describeMachine(ctx, b.options)
-	}
-	return err
-}
-
-// measureAll prints each section as it ends, and with -write publishes each row, so that a later failure loses nothing.
-func (b *benchmark) measureAll(ctx context.Context, chosen []section) error {
+// measureAll prints and publishes each row as it ends, so that a later failure loses nothing.
+func measureAll(ctx context.Context, chosen []row, kinds []corpus) error {
 	var failures []error
-	for _, s := range chosen {
-		var lines []line
-		for _, r := range s.rows {
-			began := time.Now()
-			results, err := b.measure(ctx, r)
-			switch {
-			case ctx.Err() != nil:
-				return errors.New("interrupted")
-			case err != nil:
-				failures = append(failures, fmt.Errorf("%s: %w", s.nameOf(r), err))
-				log.Printf("%s FAILED: %v", s.nameOf(r), err)
-				results = []line{{failed}}
-			case len(results) == 0:
-				log.Printf("%s skipped: the flags leave out a server or a file that it needs", s.nameOf(r))
-			default:
-				log.Printf("%s took %.0f s", s.nameOf(r), time.Since(began).Seconds())
-			}
-			results = each(results, func(result line) line { return append(line{s.nameOf(r)}, result...) })
-			lines = append(lines, results...)
-			if b.write && len(results) > 0 {
-				failures = append(failures, publish(s.name, results, b.machine))
-			}
+	var summary string
+	for n, r := range chosen {
+		if n == 0 || r.table != chosen[n-1].table {
+			fmt.Print("\n", r.table.header())
 		}
-		if len(lines) > 0 {
-			fmt.Printf("\n%s\n", formatTable(s.columns, lines))
+		results, err := r.run(ctx, kinds)
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
 		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
+			results = []result{{server: "failed"}}
+		}
+		fmt.Print(r.lines(results))
+		summary += r.againstBaseline(results)
+		if *writePage && len(results) > 0 {
+			failures = append(failures, publish(r.name, r.lines(slices.DeleteFunc(results, isBaseline))))
+		}
+	}
+	if summary != "" {
+		fmt.Print("\nAgainst the baseline (under 1 is worse), with the range of the rounds:\n", summary)
 	}
 	return errors.Join(failures...)
-}
-
-// measure runs one row. Whatever goes wrong in it, its servers are stopped and the next row can run.
-func (b *benchmark) measure(ctx context.Context, r row) (lines []line, err error) {
-	ctx, cancel := context.WithTimeout(ctx, b.timeout)
-	defer cancel()
-	rig, err := newRig(ctx, b)
-	if err != nil {
-		return nil, err
-	}
-	defer rig.close()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	lines, err = r.measure(rig)
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("stopped by -timeout after %v: %w", b.timeout, err)
-	}
-	return lines, err
 }
 
 // output runs a program to its end and returns all that it printed.
@@ -161,10 +128,4 @@ func output(ctx context.Context, name string, args ...string) (string, error) {
 		err = fmt.Errorf("%s: %w\n%s", name, err, text)
 	}
 	return string(text), err
-}
-
-func remove(dir string) {
-	if err := os.RemoveAll(dir); err != nil {
-		log.Print(err)
-	}
 }

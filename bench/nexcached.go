@@ -1,69 +1,67 @@
 package main
 
 import (
-	"cmp"
-	"crypto/rand"
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
-	"slices"
+	"path/filepath"
 	"strings"
+	"time"
 	"unicode/utf8"
-)
 
-// baselineName begins the name of every server that runs the binary of -baseline.
-const baselineName = "baseline"
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 var (
-	nexcached          = contender{"nexcached", []string{"nexcached"}, startNexcached}
-	baseline           = baselineOf(nexcached)
-	nexcachedWithToken = contender{"nexcached, token", []string{"nexcached"}, func(r *rig, s setup) (*server, error) {
-		token := rand.Text()
-		s.headers += "Authorization: Bearer " + token + "\r\n"
-		return startNexcached(r, s.with("TOKEN="+token))
-	}}
-	uncompressed = contender{"compression off", []string{"nexcached"}, func(r *rig, s setup) (*server, error) {
-		return startNexcached(r, s.with("COMPRESSION=false"))
-	}}
+	nexcached = contender{"nexcached", func(r *rig, s setup) (*server, error) { return startNexcached(r, s, *binaryFile) }}
+	baseline  = contender{"baseline", func(r *rig, s setup) (*server, error) { return startNexcached(r, s, *baselineFile) }}
 )
 
-// baselineOf runs a contender with the binary of -baseline. In a row, it must come straight after that contender.
-func baselineOf(c contender) contender {
-	return contender{baselineName + " " + c.name, append(slices.Clone(c.needs), baselineName), func(r *rig, s setup) (*server, error) {
-		s.binary = r.baseline
-		return c.start(r, s)
-	}}
-}
+// fleetSettling is how long a write may take to reach every instance. Until then it can drop near copies.
+const fleetSettling = time.Second
 
-func startNexcached(r *rig, s setup) (*server, error) {
+func startNexcached(r *rig, s setup, binary string) (*server, error) {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return nil, err
+	}
 	n, err := r.newServer(s)
 	if err != nil {
 		return nil, err
 	}
-	s = s.with("ADDR="+n.listenAddress(), "MAX_MEMORY="+s.memoryBytes(), fmt.Sprint("TTL=", lifetime))
+	settings := append([]string{"ADDR=" + n.client.address, "MAX_MEMORY=" + s.memoryBytes(), fmt.Sprint("TTL=", lifetime)}, s.settings...)
 	switch {
 	case s.through:
-		s = s.with("LOADER_URL=http://" + r.origin.address + "/through/{+key}")
+		settings = append(settings, "LOADER_URL=http://"+r.origin.address+"/through/{+key}")
 	case s.loader:
-		s = s.with("LOADER_URL=http://" + r.origin.address + "/keys/{key}")
+		settings = append(settings, "LOADER_URL=http://"+r.origin.address+"/keys/{key}")
+	case s.tls:
+		settings = append(settings, "TLS_CERT_FILE="+certificateFile, "TLS_KEY_FILE="+certificateFile)
+	case s.fleet:
+		shared, err := startRedis(r, setup{memory: 4096 * mib}, "valkey-server", "maxmemory-policy allkeys-lfu")
+		if err != nil {
+			return nil, err
+		}
+		n.backend = shared.process
+		settings = append(settings, "VALKEY_URL=redis://"+shared.client.address, "VALKEY_NAMESPACE=bench")
 	}
-	if s.tls {
-		s = s.with("TLS_CERT_FILE="+certificateFile, "TLS_KEY_FILE="+certificateFile)
-	}
-	n.command.Env = each(s.settings, func(setting string) string { return "NEXCACHED_" + setting })
-	n.command.Args = []string{cmp.Or(s.binary, r.binary)}
+	n.command.Env = each(settings, func(setting string) string { return "NEXCACHED_" + setting })
+	n.command.Args = []string{binary}
 
-	n.put, n.batchGet = putByKey, batchGetCall
-	n.incr = func(i item) call { return call{method: "POST", path: "/incr/" + i.key(), accepts: isCount} }
-	n.batchPut = func(batch []item) call { return batchPutCall(batch, s.tagged) }
+	n.put = func(i item) call { return call{method: "PUT", path: "/keys/" + i.key(), body: i.value()} }
+	n.batchGet = func(batch []item) call { return batchGetCall(batch, s.rawBatch) }
+	n.batchPut = batchPutCall
 	n.ready = func() error { return n.client.do(call{method: "GET", path: "/readyz"}) }
 	n.fill = func(all iter.Seq[item]) error {
 		for batch := range batches(all) {
-			if err := n.client.do(n.batchPut(batch)); err != nil {
+			if err := n.client.do(batchPutCall(batch)); err != nil {
 				return err
 			}
+		}
+		if s.fleet {
+			time.Sleep(fleetSettling)
 		}
 		return nil
 	}
@@ -74,50 +72,56 @@ func startNexcached(r *rig, s setup) (*server, error) {
 	return n, r.launch(n)
 }
 
-func putByKey(i item) call { return call{method: "PUT", path: "/keys/" + i.key(), body: i.value()} }
-
-// leaseCycle misses a key, takes its lease, and stores the value with it.
-func leaseCycle(c *client, i item) error {
-	_, err := c.send(c.encode(call{method: "GET", path: "/keys/" + i.key() + "?lease=10s"}))
-	token := c.reply.Header.Peek("Lease")
-	if !errors.Is(err, errNotFound) || len(token) == 0 {
-		return errors.Join(fmt.Errorf("%s was given no lease", i.key()), err)
-	}
-	put := putByKey(i)
-	put.headers = "Lease: " + string(token) + "\r\n"
-	return c.do(put)
+func getByKey(i item) call {
+	return call{method: "GET", path: "/keys/" + i.key(), accepts: isValueOf(i)}
 }
 
-func batchGetCall(batch []item) call {
+func batchGetCall(batch []item, raw bool) call {
 	body := `{"keys":["` + strings.Join(each(batch, item.key), `","`) + `"]}`
-	return call{method: "POST", path: "/batch/get", body: body, accepts: holdsAll(batch)}
+	c := call{method: "POST", path: "/batch/get", body: body, accepts: holdsAll(batch, raw)}
+	if raw {
+		c.accept = "application/vnd.nexcached.values"
+	}
+	return c
 }
 
-func batchPutCall(batch []item, tagged bool) call {
-	body := []byte(`{"entries":[`)
-	for n, i := range batch {
-		if n > 0 {
-			body = append(body, ',')
+func batchPutCall(batch []item) call {
+	entries := each(batch, func(i item) string {
+		value := i.value()
+		if utf8.ValidString(value) {
+			return `{"key":"` + i.key() + `","value":` + quoted(value) + "}"
 		}
-		body = appendQuoted(append(body, `{"key":`...), i.key())
-		if value := i.value(); utf8.ValidString(value) {
-			body = appendQuoted(append(body, `,"value":`...), value)
-		} else {
-			body = base64.StdEncoding.AppendEncode(append(body, `,"value_base64":"`...), []byte(value))
-			body = append(body, '"')
-		}
-		if tagged {
-			body = fmt.Appendf(body, `,"tags":[%q]`, i.tag())
-		}
-		body = append(body, '}')
-	}
-	return call{method: "POST", path: "/batch/put", body: string(body) + "]}", accepts: reports("stored", len(batch))}
+		return `{"key":"` + i.key() + `","value_base64":"` + base64.StdEncoding.EncodeToString([]byte(value)) + `"}`
+	})
+	body := `{"entries":[` + strings.Join(entries, ",") + "]}"
+	return call{method: "POST", path: "/batch/put", body: body, accepts: is(fmt.Sprintf(`{"stored":%d}`, len(batch)))}
 }
 
-// reports accepts a JSON object that gives this count under this name.
-func reports(name string, count int) func([]byte) bool {
-	return func(body []byte) bool {
-		var counts map[string]int
-		return json.Unmarshal(body, &counts) == nil && counts[name] == count
+func isValueOf(i item) func([]byte) bool {
+	return func(body []byte) bool { return string(body) == i.value() }
+}
+
+func is(want string) func([]byte) bool {
+	return func(body []byte) bool { return string(bytes.TrimSpace(body)) == want }
+}
+
+// holdsAll accepts a body in which the items' values stand in order, raw or as JSON strings.
+func holdsAll(batch []item, raw bool) func([]byte) bool {
+	return func(body []byte) (found bool) {
+		for _, i := range batch {
+			value := i.value()
+			if !raw {
+				value = quoted(value)
+			}
+			if _, body, found = bytes.Cut(body, []byte(value)); !found {
+				return false
+			}
+		}
+		return true
 	}
+}
+
+func quoted(utf8Text string) string {
+	text, _ := jsontext.AppendQuote(nil, utf8Text) // It fails only on invalid UTF-8.
+	return string(text)
 }

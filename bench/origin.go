@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log"
 	"strings"
 	"sync/atomic"
@@ -14,21 +15,12 @@ import (
 type origin struct {
 	address  string
 	requests atomic.Int64
-	corpus   atomic.Pointer[corpus] // if set, it serves these documents instead of text
+	content  atomic.Pointer[content] // if set, it is served in place of text and apiHeaders
 }
 
-// apiHeaders are those of a page from a typical API.
-var apiHeaders = []header{
-	{"Link", `<https://api.example.com/items?page=3>; rel="next", <https://api.example.com/items?page=50>; rel="last"`},
-	{"X-Total-Count", "1248"},
-	{"X-Page", "2"},
-	{"X-Per-Page", "25"},
-	{"Content-Language", "en"},
-	{"X-Api-Version", "2024-06-01"},
-	{"X-Request-Id", "7b0c5a1e-3f52-4c1d-9a84-52d1e6f0b7c3"},
-	{"X-Ratelimit-Limit", "5000"},
-	{"X-Ratelimit-Remaining", "4987"},
-	{"X-Runtime", "0.012"},
+type content struct {
+	values  series
+	headers func(number int) []header // under /through/
 }
 
 func startOrigin(r *rig) (*origin, error) {
@@ -37,12 +29,8 @@ func startOrigin(r *rig) (*origin, error) {
 		return nil, err
 	}
 	o := &origin{address: listener.Addr().String()}
-	server := &fasthttp.Server{Handler: o.serve, NoDefaultServerHeader: true, Logger: silence{}}
-	go func() {
-		if err := server.Serve(listener); err != nil {
-			log.Print("origin: ", err)
-		}
-	}()
+	server := &fasthttp.Server{Handler: o.serve, NoDefaultServerHeader: true, Logger: log.New(io.Discard, "", 0)} // Killed caches break its connections.
+	go server.Serve(listener)                                                                                     //nolint:errcheck // It ends when the rig closes the listener.
 	return o, nil
 }
 
@@ -60,25 +48,20 @@ func (o *origin) serve(ctx *fasthttp.RequestCtx) {
 		ctx.NotFound()
 		return
 	}
+	ctx.Response.Header.Set("Cache-Control", cacheControl)
+	ctx.SetContentType("application/octet-stream")
+	values, headers := text(size), apiHeaders
+	if c := o.content.Load(); c != nil {
+		values, headers = c.values, c.headers(number)
+	}
 	if route == "through" {
-		for _, h := range apiHeaders {
+		for _, h := range headers {
 			ctx.Response.Header.Set(h.name, h.value)
 		}
 	}
-	values := text(size)
-	if c := o.corpus.Load(); c != nil {
-		values = c.item
-	}
-	ctx.Response.Header.Set("Cache-Control", cacheControl)
-	ctx.SetContentType("application/octet-stream")
 	if ctx.IsPut() {
 		ctx.SetBody(ctx.PostBody())
 		return
 	}
 	ctx.SetBodyString(values(number).value())
 }
-
-// silence drops the origin's complaints about the connections of caches that were killed.
-type silence struct{}
-
-func (silence) Printf(string, ...any) {}

@@ -1,9 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -12,29 +11,16 @@ import (
 	"github.com/nexcached/nexcached/e2e/launch"
 )
 
-// start runs a server on the given cores, until the rig closes.
-func (r *rig) start(c launch.Command, cpus string) (*launch.Process, error) {
-	if _, err := exec.LookPath(c.Args[0]); err != nil {
-		return nil, fmt.Errorf("%w; %s says what to install", err, pagePath)
-	}
-	c.Args = append([]string{"taskset", "-c", cpus}, c.Args...)
+// launch runs a server on its cores until the rig closes, and waits until it answers.
+func (r *rig) launch(s *server) (err error) {
+	c := s.command
+	c.Args = append([]string{"taskset", "-c", cmp.Or(s.cpus, *serverCPU)}, c.Args...)
 	c.Group = true // nginx and Varnish have children
-	p, err := c.Start(r.ctx)
-	if err == nil {
-		r.onClose(p.Kill)
-	}
-	return p, err
-}
-
-// terminate asks for an orderly stop and waits for it.
-func terminate(p *launch.Process) error {
-	if err := p.Signal(syscall.SIGTERM); err != nil {
+	if s.process, err = c.Start(r.ctx); err != nil {
 		return err
 	}
-	if status := p.Wait(); status != 0 {
-		return fmt.Errorf("exit status %d:\n%s", status, p.Log())
-	}
-	return nil
+	r.onClose(s.process.Kill)
+	return s.process.Await(r.ctx, s.ready)
 }
 
 // family returns the ids of a process and its descendants. A nil process has none.
@@ -60,7 +46,7 @@ func family(p *launch.Process) ([]int, error) {
 }
 
 // sumOverFamily adds up a reading of a process and its descendants.
-func sumOverFamily[T int | time.Duration](p *launch.Process, read func(pid int) (T, error)) (total T, err error) {
+func sumOverFamily[T float64 | time.Duration](p *launch.Process, read func(pid int) (T, error)) (total T, err error) {
 	pids, err := family(p)
 	for _, pid := range pids {
 		reading, err := read(pid)
@@ -72,14 +58,14 @@ func sumOverFamily[T int | time.Duration](p *launch.Process, read func(pid int) 
 	return total, err
 }
 
-// peakMemory returns the most bytes that a process has had resident.
-func peakMemory(pid int) (int, error) {
+// peakMiB returns the most memory that a process has had resident.
+func peakMiB(pid int) (float64, error) {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
 		return 0, err
 	}
 	status, err := proc.NewStatus()
-	return int(status.VmHWM), err
+	return float64(status.VmHWM) / mib, err
 }
 
 // cpuClock reads the scheduler's count of nanoseconds for all threads of a process, past ones included.

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 )
 
 var (
-	nginx   = contender{"nginx", []string{"nginx"}, startNginx}
-	varnish = contender{"Varnish", []string{"varnish"}, startVarnish}
+	nginx   = contender{"nginx", startNginx}
+	varnish = contender{"Varnish", startVarnish}
 )
 
 func startNginx(r *rig, s setup) (*server, error) {
@@ -15,7 +16,7 @@ func startNginx(r *rig, s setup) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := confValues{Listen: p.listenAddress(), Origin: r.origin.address, Misses: s.misses, Sendfile: s.size >= 16*kib}
+	values := confValues{Listen: p.client.address, Origin: r.origin.address, Misses: s.misses, Sendfile: s.size >= 16*kib}
 	values.Variants = strings.Contains(s.headers, "Authorization:")
 	if s.tls {
 		values.Cert = filepath.Join(p.command.Dir, certificateFile)
@@ -45,8 +46,17 @@ func startVarnish(r *rig, s setup) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	dir := filepath.Join(r.memory, "varnish")
+	p.counters = func() (c counters, err error) {
+		text, err := output(r.ctx, "varnishstat", "-n", dir, "-1", "-I", "MAIN.n_object", "-I", "MAIN.n_lru_nuked")
+		for l := range strings.Lines(text) {
+			_, _ = fmt.Sscanf(l, "MAIN.n_object %d", &c.Entries) // Each line matches one of the two.
+			_, _ = fmt.Sscanf(l, "MAIN.n_lru_nuked %d", &c.Evictions)
+		}
+		return c, err
+	}
 	p.command.Args = []string{
-		"varnishd", "-F", "-j", "none", "-T", "none", "-n", filepath.Join(r.memory, "varnish"),
+		"varnishd", "-F", "-j", "none", "-T", "none", "-n", dir,
 		"-a", p.client.address, "-f", conf, "-s", "malloc," + s.memoryBytes(),
 		"-p", "thread_pools=1", "-p", "thread_pool_min=200", "-p", "timeout_idle=3600",
 		"-p", "vsl_mask=" + varnishLogMask,

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 
@@ -14,9 +14,8 @@ import (
 )
 
 var (
-	webdis    = contender{"Webdis", []string{"webdis"}, func(r *rig, s setup) (*server, error) { return startWebdis(r, s, "json") }}
-	webdisRaw = contender{"Webdis, raw", []string{"webdis"}, func(r *rig, s setup) (*server, error) { return startWebdis(r, s, "raw") }}
-	valkey    = contender{"Valkey", []string{"valkey"}, func(r *rig, s setup) (*server, error) {
+	webdis = contender{"Webdis", startWebdis}
+	valkey = contender{"Valkey", func(r *rig, s setup) (*server, error) {
 		v, err := startRedis(r, s, "valkey-server", "shutdown-on-sigterm save", "rdbcompression no")
 		return v.server, err
 	}}
@@ -32,7 +31,7 @@ type redis struct {
 
 func startRedis(r *rig, s setup, program string, config ...string) (*redis, error) {
 	d := &redis{rig: r}
-	dir, err := r.folder(r.disk)
+	dir, err := r.folder(os.TempDir())
 	if err != nil {
 		return d, err
 	}
@@ -42,8 +41,8 @@ func startRedis(r *rig, s setup, program string, config ...string) (*redis, erro
 		return d, err
 	}
 	d.server = &server{
-		client:  r.client(endpoint{network: "tcp", address: d.config.Addr(), resp: true}),
-		command: d.config.Command(), cpus: cmp.Or(s.cpus, r.serverCPU),
+		client:  r.client(endpoint{address: d.config.Addr(), resp: true}),
+		command: d.config.Command(), cpus: s.cpus,
 		ready: d.connect, fill: d.setAll, counters: d.count,
 		get: func(i item) call { return call{method: "GET", path: i.key(), accepts: isValueOf(i)} },
 	}
@@ -78,25 +77,20 @@ func (d *redis) setAll(all iter.Seq[item]) error {
 }
 
 func (d *redis) count() (counters, error) {
-	stat, err := d.stats()
+	info, err := d.conn.Do(d.rig.ctx, d.conn.B().Info().Section("stats").Build()).ToString()
+	if err != nil {
+		return counters{}, err
+	}
+	evictions, err := strconv.Atoi(launch.InfoField(info, "evicted_keys"))
 	if err != nil {
 		return counters{}, err
 	}
 	entries, err := d.conn.Do(d.rig.ctx, d.conn.B().Dbsize().Build()).AsInt64()
-	return counters{Entries: int(entries), Evictions: stat("evicted_keys")}, err
+	return counters{Entries: int(entries), Evictions: evictions}, err
 }
 
-// stats reads INFO stats, and returns a function that gives its counters by name.
-func (d *redis) stats() (func(name string) int, error) {
-	info, err := d.conn.Do(d.rig.ctx, d.conn.B().Info().Section("stats").Build()).ToString()
-	return func(name string) int {
-		number, _ := strconv.Atoi(launch.InfoField(info, name))
-		return number
-	}, err
-}
-
-// startWebdis takes the format of MGET's reply. Single values come as they are, which costs Webdis least.
-func startWebdis(r *rig, s setup, batchFormat string) (*server, error) {
+// startWebdis has single values sent as they are, which costs Webdis least.
+func startWebdis(r *rig, s setup) (*server, error) {
 	backend, err := startRedis(r, s, "redis-server")
 	if err != nil {
 		return nil, err
@@ -115,12 +109,15 @@ func startWebdis(r *rig, s setup, batchFormat string) (*server, error) {
 
 	w.ready = func() error { return w.client.do(call{method: "GET", path: "/PING.raw", accepts: is("+PONG")}) }
 	w.get = func(i item) call { return call{method: "GET", path: "/GET/" + i.key() + ".txt", accepts: isValueOf(i)} }
-	w.incr = func(i item) call { return call{method: "GET", path: "/INCR/" + i.key() + ".txt", accepts: isCount} }
 	w.put = func(i item) call {
 		return call{method: "PUT", path: fmt.Sprintf("/SETEX/%s/%d.raw", i.key(), lifetime), body: i.value(), accepts: is("+OK")}
 	}
+	batchFormat := "json"
+	if s.rawBatch {
+		batchFormat = "raw"
+	}
 	w.batchGet = func(batch []item) call {
-		return call{method: "POST", path: "/", body: "MGET/" + strings.Join(each(batch, item.key), "/") + "." + batchFormat, accepts: holdsAll(batch)}
+		return call{method: "POST", path: "/", body: "MGET/" + strings.Join(each(batch, item.key), "/") + "." + batchFormat, accepts: holdsAll(batch, s.rawBatch)}
 	}
 	w.batchPut = func(batch []item) call {
 		parts := []string{"MSET"}

@@ -19,25 +19,27 @@ var templates = template.Must(template.ParseFS(confFiles, "conf/*"))
 
 // A rig owns all that one row starts. Closing it, or ending its context, stops everything.
 type rig struct {
-	*benchmark
 	ctx      context.Context
-	disk     string // for dumps, logs and sockets
-	memory   string // for what a peer would keep on a tmpfs
+	kinds    []corpus // of documents, from the shortest to the longest
+	memory   string   // a folder for what a peer would keep on a tmpfs
 	origin   *origin
 	cleanups []func()
 }
 
-func newRig(ctx context.Context, b *benchmark) (*rig, error) {
-	r := &rig{benchmark: b, ctx: ctx}
-	var diskErr, memoryErr, originErr error
-	r.disk, diskErr = r.folder(os.TempDir())
-	r.memory, memoryErr = r.folder(b.tmpfs)
-	r.origin, originErr = startOrigin(r)
-	if err := errors.Join(diskErr, memoryErr, originErr); err != nil {
-		r.close()
+// run measures a row on a rig of its own.
+func (w row) run(ctx context.Context, kinds []corpus) (results []result, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, *rowTimeout, errors.New("stopped by -timeout"))
+	defer cancel()
+	r := &rig{ctx: ctx, kinds: kinds}
+	defer r.close()
+	if r.memory, err = r.folder(*tmpfs); err != nil {
 		return nil, err
 	}
-	return r, nil
+	if r.origin, err = startOrigin(r); err != nil {
+		return nil, err
+	}
+	results, err = w.measure(r)
+	return results, errors.Join(context.Cause(ctx), err)
 }
 
 func (r *rig) onClose(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
@@ -50,7 +52,7 @@ func (r *rig) close() {
 
 func (r *rig) folder(parent string) (string, error) {
 	dir, err := os.MkdirTemp(parent, "nexcached-bench-")
-	r.onClose(func() { remove(dir) })
+	r.onClose(func() { _ = os.RemoveAll(dir) })
 	return dir, err
 }
 

@@ -1,98 +1,69 @@
 package main
 
-import (
-	"fmt"
-	"slices"
+import "time"
+
+// A row is one comparison, on servers of its own. nexcached's result comes first.
+type row struct {
+	name    string
+	table   *table
+	measure func(*rig) ([]result, error)
+}
+
+var (
+	heldTable    = &table{figure: "Entries", moreIsBetter: true, details: []string{"Mean value B", "Peak MiB"}}
+	roomTable    = &table{figure: "Values MiB", moreIsBetter: true, details: []string{"max_bytes MiB", "Peak MiB"}}
+	traceTable   = &table{figure: "Origin calls", details: []string{"Hits %", "Peak MiB"}}
+	loadTable    = &table{figure: "CPU µs", details: []string{"Requests/s"}}
+	sickTable    = &table{figure: "Hit p99 ms", details: []string{"Hit p50 ms"}}
+	restartTable = &table{figure: "Total ms", details: []string{"Stop ms", "Start ms", "Lost"}}
 )
 
-// A section is one table of results.
-type section struct {
-	name    string
-	columns line // after the row's name
-	omitted line // columns that are printed, but not published
-	rows    []row
-}
+func rows() []row {
+	return []row{
+		{"held/once-go", heldTable, toolchainHeldOnce},
+		{"held/once", heldTable, func(r *rig) ([]result, error) { return heldOnce(r, r.kinds) }},
+		{"held/repeated", heldTable, heldRepeated},
+		{"held/through", heldTable, heldThrough(validatorHeaders)},
+		{"held/through-helmet", heldTable, heldThrough(helmetHeaders)},
+		{"room/108MiB", roomTable, measureRoom},
+		{"trace/web12", traceTable, measureTrace},
 
-// A row is one comparison, on servers of its own. It gives a line for each, or none if it can't run.
-type row struct {
-	name, about string
-	measure     func(*rig) ([]line, error)
-}
+		{"hit/256B", loadTable, hits(256, 10_000).beside(nginx, varnish, webdis)},
+		{"hit/16KiB", loadTable, hits(16*kib, 2000).beside(nginx, varnish, webdis)},
+		{"hit/16KiB-compressed", loadTable, compressedHits(16*kib, 2000).beside()},
+		{"hit/1MiB", loadTable, hits(mib, 64).beside(nginx, varnish)},
+		{"hit/tls", loadTable, tlsHits().beside(nginx)},
+		{"hit/valkey-get", loadTable, hits(256, 10_000).fromGoClients().beside(valkey)},
+		{"miss/256B", loadTable, misses(256).beside(nginx, varnish)},
+		{"miss/16KiB", loadTable, misses(16*kib).beside(nginx, varnish)},
 
-func (s section) nameOf(r row) string { return s.name + "/" + r.name }
+		{"put/100B", loadTable, puts(100, 10_000).beside(webdis)},
+		{"put/1KiB", loadTable, puts(kib, 5000).beside(webdis)},
+		{"put/16KiB", loadTable, puts(16*kib, 2000).beside(webdis)},
+		{"put/100B-evicting", loadTable, evictingPuts(100).beside(webdis)},
+		{"put/16KiB-evicting", loadTable, evictingPuts(16 * kib).beside(webdis)},
 
-// needing skips a row unless -servers names these programs.
-func needing(programs []string, measure func(*rig) ([]line, error)) func(*rig) ([]line, error) {
-	return func(r *rig) ([]line, error) {
-		if !r.picked(programs...) {
-			return nil, nil
-		}
-		return measure(r)
+		{"through/hit-256B", loadTable, throughHits("").beside(nginx, varnish)},
+		{"through/hit-variant", loadTable, throughHits(variantHeaders).beside(nginx)},
+		{"through/miss-256B", loadTable, throughMisses().beside(nginx, varnish)},
+		{"through/write", loadTable, throughWrites().beside(nginx)},
+		{"through/stream-1GiB", loadTable, throughStreams().beside(nginx)},
+
+		{"batch/get-100", loadTable, batchGets(100).beside(webdis)},
+		{"batch/get-raw-100", loadTable, batchGets(100).raw().beside(webdis)},
+		{"batch/put-100", loadTable, batchPuts(100).beside(webdis)},
+		{"batch/get-1000", loadTable, batchGets(1000).beside(webdis)},
+		{"batch/get-raw-1000", loadTable, batchGets(1000).raw().beside(webdis)},
+		{"batch/put-1000", loadTable, batchPuts(1000).beside(webdis)},
+
+		{"fleet/near-hit", loadTable, hits(256, 10_000).fromNearCopy().beside()},
+		{"fleet/shared-hit", loadTable, hits(256, 10_000).fromValkey(1).beside()},
+		{"fleet/batch-get-100", loadTable, batchGets(100).fromValkey(100).beside()},
+		{"fleet/write", loadTable, puts(256, 10_000).inFleet().beside()},
+
+		{"sick/origin-hangs", sickTable, sickness{}.measure},
+		{"sick/origin-floods", sickTable, sickness{piece: 16 * kib, pause: 10 * time.Millisecond}.measure},
+		{"restart/1.35M", restartTable, restarts(text(100), 1_350_000, 2*memoryLimit)},
+		{"restart/1.5M-hex", restartTable, restarts(hexDigits(100), 1_500_000, memoryLimit)},
 	}
-}
-
-// detailsExcept returns the columns of a load that only serve to judge a run, less those that a section is about.
-func detailsExcept(kept ...string) line {
-	details := line{"Rate ratio", "p50 µs", "Backend µs", "Range µs", "Server busy", "Client busy"}
-	return slices.DeleteFunc(details, func(title string) bool { return slices.Contains(kept, title) })
-}
-
-// sections are in the order in which they run: the headlines first, and the slowest last.
-func sections() []section {
-	return []section{
-		{"hit", loadColumns, detailsExcept(), slices.Concat(
-			[]row{hitRow(100, 1000), hitRow(256, 10_000), hitRow(kib, 5000), hitRow(16*kib, 2000)}, valkeyHitRows(),
-		)},
-		{"documents", documentColumns, nil, documentRows()},
-		{"through", loadColumns, detailsExcept(), append(throughRows(), sdkRows()...)},
-		{"miss", loadColumns, detailsExcept(), []row{missRow(256), missRow(16 * kib)}},
-		{"large", loadColumns, detailsExcept("Rate ratio"), []row{
-			hitRow(64*kib, 500), hitRow(mib, 64),
-			{"1MiB-churned", "GET hit, 64 keys, after nexcached alone has turned its memory over five times", churned(hits(mib, 64)).measure},
-		}},
-		{"put", loadColumns, detailsExcept(), []row{
-			putRow(100, 10_000), putRow(kib, 5000), putRow(16*kib, 2000), evictingRow(100), evictingRow(kib), evictingRow(16 * kib),
-		}},
-		{"api", loadColumns, detailsExcept(), apiRows()},
-		{"compression", compressionColumns, detailsExcept(), compressionRows()},
-		{"latency", latencyColumns, nil, latencyRows()},
-		{"connection", loadColumns, detailsExcept("p50 µs"), connectionRows()},
-		{"restart", restartColumns, nil, restartRows()},
-		{"fleet", loadColumns, detailsExcept("Backend µs"), fleetRows()},
-		{"fleet-distant", distantColumns, nil, each([]int{kib, 4 * kib, 16 * kib, 17 * kib, 64 * kib, 256 * kib, mib}, distantRow)},
-		{"fleet-delay", delayColumns, nil, []row{
-			{"invalidation", "from a write's acknowledgement until another instance serves it", needing(fleet.needs, measureDelay)},
-		}},
-		{"fleet-valkey", valkeyColumns, nil, valkeyLoadRows()},
-		{"room", roomColumns, nil, []row{roomRow(smallSidecarMemory), roomRow(sidecarMemory), roomRow(1024 * mib)}},
-		{"memory", memoryColumns, nil, []row{
-			{"100B-text", "entries that fit in 108 MiB: 16-byte keys, 100 bytes of text, a lifetime", entriesThatFit(text(100), sidecarMemory)},
-			{"100B-random", "the same with random bytes", entriesThatFit(randomBytes(100), sidecarMemory)},
-		}},
-		{"trace", traceColumns, nil, []row{
-			{"web12", "a shop's real requests through 54 MiB, with the longest documents as values", needing(nexcached.needs, measureTrace)},
-		}},
-		{"scale", loadColumns, detailsExcept(), []row{
-			scaleRow("10k", 10_000, nexcached, baseline), scaleRow("1M", million, nexcached, baseline), scaleRow("10M", 10*million, nexcached),
-		}},
-		{"million", walkColumns, line{"Server"}, []row{
-			{"walks", "hits are timed while a million entries are left alone, listed and dumped", walks([]contender{nexcached, baseline}, nothing, listAll, dump)},
-			{"purges", "the same while ten or all are purged", walks([]contender{nexcached, baseline}, purgeRareTag, purgeRarePrefix, purgeWidePrefix)},
-		}},
-		{"fleet-million", walkColumns, line{"Server"}, []row{
-			{"purges", "purges of ten entries among a million in Valkey", walks([]contender{fleet}, purgeRareTag, purgeRarePrefix)},
-		}},
-	}
-}
-
-func sizeName(size int) string {
-	switch {
-	case size >= 1024*mib:
-		return fmt.Sprint(size/(1024*mib), "GiB")
-	case size >= mib:
-		return fmt.Sprint(size/mib, "MiB")
-	case size >= kib:
-		return fmt.Sprint(size/kib, "KiB")
-	}
-	return fmt.Sprint(size, "B")
 }

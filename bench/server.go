@@ -8,51 +8,41 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/nexcached/nexcached/e2e/launch"
 )
 
 // A setup is what a row asks of its servers beyond their defaults.
 type setup struct {
-	size    int    // of the values, for peers that can be tuned to it
-	memory  int    // bytes; 0 means memoryLimit
-	cpus    string // "" means the server's core
-	headers string // more lines for every request
-	unix    bool
-	tls     bool
-	loader  bool // nexcached loads from the origin, as the proxies always do
-	through bool // the same, under /through/ and with the origin's headers
-	misses  bool // every request goes to the origin
-
-	// Only for nexcached:
-	binary   string   // "" means that of -binary
-	settings []string // NAME=value, without the prefix
-	tagged   bool
-}
-
-func (s setup) with(settings ...string) setup {
-	s.settings = slices.Concat(s.settings, settings)
-	return s
+	size     int    // of the values, for peers that can be tuned to it
+	memory   int    // bytes; 0 means memoryLimit
+	cpus     string // "" means the server's core
+	headers  string // more lines for every request
+	tls      bool
+	loader   bool     // nexcached loads from the origin, as the proxies always do
+	through  bool     // the same, under /through/ and with the origin's headers
+	misses   bool     // every request goes to the origin
+	rawBatch bool     // a batch get is answered with the values as they are, not as JSON
+	fleet    bool     // nexcached has a Valkey behind it
+	settings []string // of nexcached: NAME=value, without the prefix
 }
 
 func (s setup) memoryBytes() string { return strconv.Itoa(cmp.Or(s.memory, memoryLimit)) }
 
 // A server is a cache under test. What a server can't do is left nil.
 type server struct {
-	name      string
-	client    *client
-	command   launch.Command
-	cpus      string
-	process   *launch.Process
-	backend   *launch.Process // the Redis or Valkey behind it, whose CPU counts too
-	reference *server         // what its ratios are to, if anything
+	name    string
+	client  *client
+	command launch.Command
+	cpus    string
+	process *launch.Process
+	backend *launch.Process // the Redis or Valkey behind it, whose CPU counts too
 
 	ready    func() error
 	fill     func(iter.Seq[item]) error
 	counters func() (counters, error)
 
-	get, put, incr     func(item) call
+	get, put           func(item) call
 	batchGet, batchPut func([]item) call
 }
 
@@ -69,60 +59,101 @@ type counters struct {
 	} `json:"fleet"`
 }
 
-// A contender is a way to run a server, and the programs of -servers that it takes.
+// A contender is a way to run a server.
 type contender struct {
 	name  string
-	needs []string
 	start func(*rig, setup) (*server, error)
 }
 
-// run starts a server under the contender's name.
-func (c contender) run(r *rig, s setup) (*server, error) {
-	started, err := c.start(r, s)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.name, err)
+// contenders returns nexcached, and the baseline and the peers as far as the flags ask for them.
+func contenders(peers ...contender) []contender {
+	all := []contender{nexcached}
+	if *baselineFile != "" {
+		all = append(all, baseline)
 	}
-	started.name = c.name
-	return started, nil
+	if *withPeers {
+		all = append(all, peers...)
+	}
+	return all
 }
 
-// startAll starts those of the contenders that the flags allow.
-// Each is compared with the first contender, but a baseline with the one before it.
-func (r *rig) startAll(s setup, contenders ...contender) ([]*server, error) {
-	var servers []*server
-	for n, c := range contenders {
-		if !r.picked(c.needs...) {
-			continue
-		}
-		started, err := c.run(r, s)
+// inTurn starts and measures one contender after another, once each. measure returns what a [turn] does.
+func (r *rig) inTurn(s setup, measure func(*server) ([]float64, error), peers ...contender) (results []result, err error) {
+	for _, c := range contenders(peers...) {
+		started, err := c.start(r, s)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}
-		switch {
-		case strings.HasPrefix(c.name, baselineName):
-			started.reference = servers[len(servers)-1]
-		case n > 0 && r.picked(contenders[0].needs...):
-			started.reference = servers[0]
+		started.name = c.name
+		figures, err := measure(started)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}
-		servers = append(servers, started)
+		started.process.Kill()
+		results = append(results, summarize(c.name, [][]float64{figures}))
 	}
-	return servers, nil
+	return results, nil
 }
+
+// A turn is one server's part of a round. It returns the table's figure, and then its details.
+type turn func(s *server, round int) ([]float64, error)
+
+// interleaved starts and prepares all contenders. Then each has a turn in every round, and another one goes first each time.
+func (r *rig) interleaved(s setup, prepare func(*server) error, take turn, peers ...contender) ([]result, error) {
+	var servers []*server
+	for _, c := range contenders(peers...) {
+		started, err := c.start(r, s)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.name, err)
+		}
+		started.name = c.name
+		switch err := prepare(started); {
+		case err == nil:
+			servers = append(servers, started)
+		case c.name == baseline.name: // It may be older than what the row measures.
+			fmt.Printf("The baseline can't run the next row: %.120q\n", err)
+		default:
+			return nil, fmt.Errorf("%s: %w", c.name, err)
+		}
+	}
+	turns := map[*server][][]float64{}
+	for round := range *rounds {
+		for n := range servers {
+			next := servers[(round+n)%len(servers)]
+			figures, err := take(next, round)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", next.name, err)
+			}
+			turns[next] = append(turns[next], figures)
+		}
+	}
+	return each(servers, func(s *server) result { return summarize(s.name, turns[s]) }), nil
+}
+
+// summarize keeps the figure of each turn, and the median of each detail.
+func summarize(server string, turns [][]float64) result {
+	column := func(n int) []float64 { return each(turns, func(figures []float64) float64 { return figures[n] }) }
+	res := result{server: server, rounds: column(0)}
+	for n := 1; n < len(turns[0]); n++ {
+		res.details = append(res.details, median(column(n)))
+	}
+	return res
+}
+
+// certificateFile, in a server's folder, holds both its certificate and its key.
+const certificateFile = "tls.pem"
 
 // newServer chooses a folder, cores and an endpoint. The caller adds the arguments and launches it.
 func (r *rig) newServer(s setup) (*server, error) {
-	dir, err := r.folder(r.disk)
+	dir, err := r.folder(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	e := endpoint{network: "unix", address: filepath.Join(dir, "socket"), headers: s.headers}
-	if !s.unix {
-		port, err := launch.FreePort()
-		if err != nil {
-			return nil, err
-		}
-		e.network, e.address = "tcp", "127.0.0.1:"+port
+	port, err := launch.FreePort()
+	if err != nil {
+		return nil, err
 	}
+	e := endpoint{address: "127.0.0.1:" + port, headers: s.headers}
 	if s.tls {
 		certificate, err := launch.NewCertificate()
 		if err != nil {
@@ -138,26 +169,7 @@ func (r *rig) newServer(s setup) (*server, error) {
 	if s.through {
 		get = getThrough
 	}
-	return &server{client: r.client(e), command: launch.Command{Dir: dir}, cpus: cmp.Or(s.cpus, r.serverCPU), get: get}, nil
-}
-
-// certificateFile, in a server's folder, holds both its certificate and its key.
-const certificateFile = "tls.pem"
-
-// launch starts a server's process and waits until it answers.
-func (r *rig) launch(s *server) (err error) {
-	if s.process, err = r.start(s.command, s.cpus); err != nil {
-		return err
-	}
-	return s.process.Await(r.ctx, s.ready)
-}
-
-// listenAddress is the address as nginx and nexcached spell it.
-func (s *server) listenAddress() string {
-	if s.client.network == "unix" {
-		return "unix:" + s.client.address
-	}
-	return s.client.address
+	return &server{client: r.client(e), command: launch.Command{Dir: dir}, cpus: s.cpus, get: get}, nil
 }
 
 // read gets each item and checks its bytes.
@@ -170,27 +182,18 @@ func (s *server) read(all iter.Seq[item]) error {
 	return nil
 }
 
-// interleave gives every server one turn in each round, and another server the first turn each time.
-// It returns each server's results.
-func interleave[T any](r *rig, servers []*server, turn func(s *server, round int) (T, error)) (map[*server][]T, error) {
-	results := map[*server][]T{}
-	for round := range r.rounds {
-		for i := range servers {
-			s := servers[(round+i)%len(servers)]
-			result, err := turn(s, round)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", s.name, err)
-			}
-			results[s] = append(results[s], result)
+// fillUntil writes batches of items until the counters and the number written satisfy done, and returns both.
+func (s *server) fillUntil(values series, done func(c counters, written int) bool) (c counters, written int, err error) {
+	for batch := range batches(values.items(0, 100*million)) {
+		if err := s.fill(slices.Values(batch)); err != nil {
+			return c, written, err
+		}
+		written += len(batch)
+		if c, err = s.counters(); err != nil || done(c, written) {
+			return c, written, err
 		}
 	}
-	return results, nil
+	return c, written, fmt.Errorf("it is not full at %d entries", c.Entries)
 }
 
-// ratio divides a server's median cost by that of its reference.
-func ratio[T any](results map[*server][]T, s *server, cost func(T) float64) string {
-	if s.reference == nil {
-		return ""
-	}
-	return times(median(results[s], cost) / median(results[s.reference], cost))
-}
+func evicted(c counters, _ int) bool { return c.Evictions > 0 }

@@ -21,13 +21,12 @@ const (
 	sickMisses   = 1500
 	// A client that leaves does so when this many more have come.
 	leaveAfter = 50
+
+	probedKeys    = 100 // few, so that all stay recently used
+	probeInterval = time.Millisecond
 )
 
-func sickRow(name, about string, s sickness) row {
-	return row{name, "hits on a sidecar while misses pile up on an origin that " + about, needing(nexcached.needs, s.measure)}
-}
-
-func (s sickness) measure(r *rig) ([]line, error) {
+func (s sickness) measure(r *rig) ([]result, error) {
 	listener, err := r.listen()
 	if err != nil {
 		return nil, err
@@ -38,12 +37,47 @@ func (s sickness) measure(r *rig) ([]line, error) {
 		s.serve(w, req)
 	})}
 	go origin.Serve(listener) //nolint:errcheck // It ends when the rig closes the listener.
-	sidecar := setup{memory: sidecarMemory}.with("LOADER_URL=http://" + listener.Addr().String() + "/{key}")
-	lines, err := r.hitsMeanwhile(sidecar, r.sendMisses)
-	if err == nil && calls.Load() == 0 {
-		err = errors.New("no miss reached the origin")
+	withLoader := setup{memory: sidecarMemory, settings: []string{"LOADER_URL=http://" + listener.Addr().String() + "/{key}"}}
+	return r.inTurn(withLoader, func(cache *server) ([]float64, error) {
+		calls.Store(0)
+		if err := cache.fill(series(probed).items(0, probedKeys)); err != nil {
+			return nil, err
+		}
+		sent := make(chan error, 1)
+		go func() { sent <- r.sendMisses(cache) }()
+		latencies, err := probe(cache.client, sent)
+		if err != nil {
+			return nil, err
+		}
+		if calls.Load() == 0 {
+			return nil, errors.New("no miss reached the origin")
+		}
+		return []float64{quantile(latencies, 0.99), quantile(latencies, 0.5)}, nil
+	})
+}
+
+// probed are the items whose hits are timed.
+func probed(n int) item { return text(101)(10*million + n%probedKeys) }
+
+// probe times a hit every probeInterval, in milliseconds, until the other work is done. A slow hit also stands for those
+// that were due while it was under way; otherwise a long stall would count as a single slow reply.
+func probe(c *client, done <-chan error) (latencies []float64, err error) {
+	for n, tick := 0, time.Tick(probeInterval); ; n++ {
+		sent := time.Now()
+		if err := c.do(getByKey(probed(n))); err != nil {
+			return nil, errors.Join(err, <-done)
+		}
+		latency := time.Since(sent)
+		latencies = append(latencies, 1000*latency.Seconds())
+		for latency -= probeInterval; latency > probeInterval; latency -= probeInterval {
+			latencies = append(latencies, 1000*latency.Seconds())
+		}
+		select {
+		case err := <-done:
+			return latencies, err
+		case <-tick:
+		}
 	}
-	return lines, err
 }
 
 // serve returns when nexcached hangs up.
@@ -63,7 +97,7 @@ func (r *rig) sendMisses(s *server) error {
 	began := time.Now()
 	for n, c := range clients {
 		time.Sleep(time.Until(began.Add(time.Duration(n) * missInterval)))
-		missing := slices.Collect(text(256).items(n*batchSize, batchSize))
+		missing := slices.Collect(text(256).items(n*100, 100))
 		miss := s.get(missing[0])
 		if n%50 == 1 {
 			miss = s.batchGet(missing)

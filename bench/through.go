@@ -13,30 +13,41 @@ const (
 	streamSize = 1024 * mib
 )
 
-// sdkRows are what an SDK sends through the cache beyond plain reads.
-func sdkRows() []row {
-	variant := hits(256, 5000, nexcached, nginx)
-	variant.through = true
-	variant.headers = "Authorization: Bearer 7b0c5a1e3f524c1d9a8452d1e6f0b7c3\r\nAccept: application/vnd.api+json\r\n"
-	variant.prepare = func(s *server) error { return s.read(variant.values.items(0, variant.keys)) }
+const variantHeaders = "Authorization: Bearer 7b0c5a1e3f524c1d9a8452d1e6f0b7c3\r\nAccept: application/vnd.api+json\r\n"
 
-	passedOn := setup{through: true, misses: true}
-	write := load{setup: passedOn.with("LOADER_WRITES=true"), contenders: []contender{nexcached, nginx}, values: text(256), keys: 5000}
-	write.call = func(_ *server, i item) call {
+func getThrough(i item) call {
+	return call{method: "GET", path: "/through/" + i.key(), accepts: isValueOf(i), wantHeaders: apiHeaders}
+}
+
+func throughHits(headers string) load {
+	l := hits(256, 5000)
+	l.through, l.headers = true, headers
+	l.prepare = func(s *server) error { return s.read(l.values.items(0, l.keys)) }
+	return l
+}
+
+func throughMisses() load {
+	l := misses(256)
+	l.through = true
+	return l
+}
+
+func throughWrites() load {
+	l := load{setup: setup{through: true, misses: true, settings: []string{"LOADER_WRITES=true"}}, values: text(256), keys: 5000}
+	l.call = func(_ *server, i item) call {
 		put := getThrough(i)
 		put.method, put.body = "PUT", i.value()
 		return put
 	}
-	stream := load{setup: passedOn, contenders: []contender{nexcached, nginx}, values: text(256), keys: 1, connections: 1, step: readStream}
-	return []row{
-		{"hit-variant", "GET /through/ hit of 256 B, with Authorization and Accept in the key", variant.measure},
-		{"write", "PUT /through/ of 256 B, passed on to the origin", write.measure},
-		{"stream-1GiB", "GET /through/ of 1 GiB that is not to be stored, on one connection", stream.measure},
-	}
+	return l
+}
+
+func throughStreams() load {
+	return load{setup: setup{through: true, misses: true}, values: text(256), keys: 1, connections: 1, exchange: readStream}
 }
 
 // readStream gets the origin's long body, and only counts its bytes.
-func readStream(c *client, _ item) error {
+func readStream(c *client, _ int) error {
 	if err := c.write(c.encode(call{method: "GET", path: streamPath})); err != nil {
 		return err
 	}

@@ -12,47 +12,30 @@ import (
 // It is the web12 trace by Jens Wilke, headissue GmbH (CC BY 4.0), and is not part of the repository.
 const traceFile = "web12.txt.gz"
 
-var traceColumns = line{"Documents", "Server", "Hit ratio", "Origin calls", "Ratio", "Peak resident MiB"}
-
 // measureTrace replays the trace through each cache, from empty, with the longest documents as values.
-// The others may store as much as nexcached's whole process took, and their own overhead comes on top.
-func measureTrace(r *rig) ([]line, error) {
-	if r.traces == "" {
+// The peers may store as much as nexcached's whole process took, and their own overhead comes on top.
+func measureTrace(r *rig) ([]result, error) {
+	if *traceFolder == "" {
 		return nil, nil
 	}
 	documents := r.kinds[len(r.kinds)-1]
-	requests, err := readTrace(filepath.Join(r.traces, traceFile), documents.item)
+	requests, err := readTrace(filepath.Join(*traceFolder, traceFile), documents.item)
 	if err != nil {
 		return nil, err
 	}
-	var lines []line
-	memory, ourCalls := smallSidecarMemory, 0
-	for _, c := range []contender{nexcached, valkey, varnish} {
-		if !r.picked(c.needs...) {
-			continue
-		}
-		s, err := c.run(r, setup{memory: memory, loader: true})
-		if err != nil {
-			return nil, err
-		}
-		calls, err := r.replay(s, documents, requests)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", s.name, err)
-		}
-		peak, err := sumOverFamily(s.process, peakMemory)
-		if err != nil {
-			return nil, err
-		}
-		ratio := ""
-		if c.name == nexcached.name {
-			memory, ourCalls = peak, calls
-		} else {
-			ratio = times(float64(calls) / float64(ourCalls))
-		}
-		hitRatio := 1 - float64(calls)/float64(len(requests))
-		lines = append(lines, line{documents.String(), s.name, finePercent(hitRatio), count(calls), ratio, mebibytes(peak)})
+	r.origin.content.Store(&content{documents.item, func(int) []header { return nil }})
+	ourPeak := 0
+	inOurPeak := func(peer contender) contender {
+		return contender{peer.name, func(r *rig, _ setup) (*server, error) { return peer.start(r, setup{memory: ourPeak}) }}
 	}
-	return lines, nil
+	return r.inTurn(setup{memory: smallSidecarMemory, loader: true}, func(s *server) ([]float64, error) {
+		calls, replayErr := r.replay(s, requests)
+		peak, err := sumOverFamily(s.process, peakMiB)
+		if s.name == nexcached.name {
+			ourPeak = int(peak * mib)
+		}
+		return []float64{float64(calls), 100 - 100*float64(calls)/float64(len(requests)), peak}, errors.Join(replayErr, err)
+	}, inOurPeak(valkey), inOurPeak(varnish))
 }
 
 func readTrace(path string, values series) ([]item, error) {
@@ -70,10 +53,8 @@ func readTrace(path string, values series) ([]item, error) {
 
 // replay reads each item in turn, checks its length, and returns how many calls reached the origin.
 // For Valkey, which has no loader, it makes that call and stores the value itself.
-func (r *rig) replay(s *server, documents *corpus, requests []item) (calls int, err error) {
-	r.origin.corpus.Store(documents)
-	defer r.origin.corpus.Store(nil)
-	origin := r.client(endpoint{network: "tcp", address: r.origin.address})
+func (r *rig) replay(s *server, requests []item) (calls int, err error) {
+	origin := r.client(endpoint{address: r.origin.address})
 	before := r.origin.requests.Load()
 	for _, i := range requests {
 		read := s.get(i)

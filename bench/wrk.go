@@ -46,27 +46,20 @@ func (r *rig) runWrk(args []string) (o outcome, err error) {
 	if err := wrk.Await(r.ctx, func() error { return printed(wrk, "requests loaded") }); err != nil {
 		return o, err
 	}
-	ownCPU, err := ownCPUDuring(func() error {
-		time.Sleep(r.round - wrkTick/2)
-		err := wrk.Signal(os.Interrupt)
-		wrk.Wait()
-		return err
-	})
-	if err != nil {
+	time.Sleep(*roundLength - wrkTick/2)
+	if err := wrk.Signal(os.Interrupt); err != nil {
 		return o, fmt.Errorf("wrk: %w: %s", err, wrk.Log())
 	}
+	wrk.Wait()
 	_, report, _ := strings.Cut(wrk.Log(), "report: ")
 	var refused, broken int
-	if _, err := fmt.Sscan(report, &o.requests, &o.bytes, &refused, &broken, &o.elapsed, &o.clientCPU, &o.p50, &o.p99); err != nil {
+	if _, err := fmt.Sscan(report, &o.requests, &o.bytes, &refused, &broken, &o.elapsed); err != nil {
 		return o, fmt.Errorf("wrk: %w: %s", err, wrk.Log())
 	}
 	if refused+broken > 0 {
 		return o, fmt.Errorf("%d error statuses and %d socket errors or timeouts in %d requests", refused, broken, o.requests)
 	}
-	for _, micros := range []*time.Duration{&o.elapsed, &o.clientCPU, &o.p50, &o.p99} {
-		*micros *= time.Microsecond
-	}
-	o.clientCPU += ownCPU
+	o.elapsed *= time.Microsecond
 	return o, nil
 }
 

@@ -19,7 +19,6 @@ function init(args)
     end
   end
   io.stderr:write("requests loaded\n")
-  cpu_at_start = os.clock()
 end
 
 function request()
@@ -31,15 +30,8 @@ function request()
   return requests[n]
 end
 
-local worker
-
-function setup(thread)
-  worker = thread
-end
-
-function done(summary, latency)
+function done(summary)
   local errors = summary.errors
-  io.stderr:write(string.format("report: %d %d %d %d %d %d %d %d\n",
-    summary.requests, summary.bytes, errors.status, errors.connect + errors.read + errors.write + errors.timeout,
-    summary.duration, (os.clock() - worker:get("cpu_at_start")) * 1e6, latency:percentile(50), latency:percentile(99)))
+  io.stderr:write(string.format("report: %d %d %d %d %d\n",
+    summary.requests, summary.bytes, errors.status, errors.connect + errors.read + errors.write + errors.timeout, summary.duration))
 end
