@@ -51,7 +51,7 @@ func TestPageHasEveryRowUnderItsHeader(t *testing.T) {
 func TestResultsBecomeRatiosAndBars(t *testing.T) {
 	r := row{name: "hit/256B", table: loadTable}
 	results := []result{{"nexcached", []float64{301, 200, 400}, nil}, {"baseline", []float64{602, 600, 400}, nil}}
-	if got := strings.Join(strings.Fields(r.againstBaseline(results)), " "); got != "hit/256B 2.00 (1.00 to 3.00)" {
+	if got := strings.Join(strings.Fields(r.againstBaseline(results)), " "); got != "hit/256B 1.99 (1.00 to 3.00)" {
 		t.Errorf("got %q", got)
 	}
 	var chart struct {

@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -96,7 +97,7 @@ func run(ctx context.Context) error {
 // measureAll prints and publishes each row as it ends, so that a later failure loses nothing.
 func measureAll(ctx context.Context, chosen []row, kinds []corpus) error {
 	var failures []error
-	var summary string
+	var summary strings.Builder
 	for n, r := range chosen {
 		if n == 0 || r.table != chosen[n-1].table {
 			fmt.Print("\n", r.table.header())
@@ -110,13 +111,13 @@ func measureAll(ctx context.Context, chosen []row, kinds []corpus) error {
 			results = []result{{server: "failed"}}
 		}
 		fmt.Print(r.lines(results))
-		summary += r.againstBaseline(results)
+		summary.WriteString(r.againstBaseline(results))
 		if *writePage && len(results) > 0 {
 			failures = append(failures, publish(r.name, r.lines(slices.DeleteFunc(results, isBaseline))))
 		}
 	}
-	if summary != "" {
-		fmt.Print("\nAgainst the baseline (under 1 is worse), with the range of the rounds:\n", summary)
+	if summary.Len() > 0 {
+		fmt.Print("\nAgainst the baseline (under 1 is worse), with the range of the rounds:\n", summary.String())
 	}
 	return errors.Join(failures...)
 }

@@ -28,11 +28,8 @@ func isBaseline(r result) bool { return r.server == baseline.name }
 
 // formatLine returns Markdown that also lines up on a terminal.
 func formatLine(row, server string, cells ...string) string {
-	line := fmt.Sprintf("| %-20s | %-9s |", row, server)
-	for _, cell := range cells {
-		line += fmt.Sprintf(" %13s |", cell)
-	}
-	return line + "\n"
+	padded := each(cells, func(cell string) string { return fmt.Sprintf("%13s", cell) })
+	return fmt.Sprintf("| %-20s | %-9s | %s |\n", row, server, strings.Join(padded, " | "))
 }
 
 func (t *table) header() string {
