@@ -168,3 +168,14 @@ func TestStreamsAndUploadsTakeFlatMemory(t *testing.T) {
 		t.Errorf("the peak was %d MiB, with a limit of %d", status.VmHWM/mib, limit/mib)
 	}
 }
+
+func TestQuietStreamsLeaveTheLoaderItsMemory(t *testing.T) {
+	t.Parallel()
+	burst := large[:8<<10]
+	in, origin := start(t, local, env{"MAX_MEMORY": "108MiB", "LOADER_TIMEOUT": "5s"}, drip(burst, nil, "Content-Type: text/event-stream"))
+	for range 150 {
+		defer open(t, in, "GET", "/through/api/events", burst).Close()
+	}
+	origin.Serve(echoTarget)
+	wantReply(t, in.Get("/through/api/a"), 200, "/base/a", loaded)
+}

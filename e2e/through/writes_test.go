@@ -30,6 +30,9 @@ func TestWritesNeedTheLoadersOwnSetting(t *testing.T) {
 		named.Do(method, "/through/shop/a", "v").WantProblem(405, "NEXCACHED_LOADER_SHOP_WRITES")
 		general.Do(method, "/through/a", "v").WantProblem(405, "NEXCACHED_LOADER_WRITES")
 	}
+	for _, method := range []string{"TRACE", "trace"} { // which would echo the loader's credentials
+		general.Do(method, "/through/shop/a", "").WantProblem(405, "TRACE")
+	}
 	general.Put("/through/shop/%2e%2e/a", "v").WantProblem(400)
 	general.Put("/through/shop/a", "v", "Sec-Fetch-Site: cross-site").WantProblem(403)
 	origin.WantCalls(0)

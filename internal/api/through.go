@@ -183,7 +183,7 @@ func (a *API) writeLongQuery(p *passage, limit int, start []byte) error {
 
 // allowWrite checks a write before its body takes any memory. What describes it.
 func (a *API) allowWrite(p *passage, what string) error {
-	if method := p.r.Method; method == http.MethodTrace || method == http.MethodConnect { // TRACE would echo the loader's credentials
+	if method := strings.ToUpper(p.r.Method); method == http.MethodTrace || method == http.MethodConnect { // TRACE would echo the loader's credentials
 		p.w.AddHeader("Allow", "GET, HEAD")
 		return refusal{http.StatusMethodNotAllowed, "TRACE and CONNECT are never sent on"}
 	}

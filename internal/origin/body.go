@@ -130,13 +130,13 @@ func (b *body) copy(to io.Writer, flush func()) error {
 	}
 }
 
-// copyLongBlocks goes on while the body comes fast, if there is memory to spare.
+// copyLongBlocks goes on while the body comes fast. A stream that falls silent keeps its
+// long block, so those may take only a quarter of the loader's memory.
 func (b *body) copyLongBlocks(to io.Writer, flush func()) error {
 	class := b.client.pool.memory
-	if !class.TryReserve(4 * longBlock) {
+	if class.Held()+longBlock > class.Size()/4 || !class.TryReserve(longBlock) {
 		return nil
 	}
-	class.Release(3 * longBlock) // which loads will find free
 	defer class.Release(longBlock)
 	long := longBlocks.Get().(*[longBlock]byte)
 	defer longBlocks.Put(long)
