@@ -106,3 +106,18 @@ func TestGraphQLErrorsAreNotStored(t *testing.T) {
 	}
 	origin.WantCalls(4)
 }
+
+func TestQueriesThatAwaitTheirOriginLeaveWritesTheirMemory(t *testing.T) {
+	t.Parallel()
+	in, _ := start(t, local, env{"MAX_MEMORY": "108MiB", "LOADER_CACHE_POST": "search"}, nil)
+	refused := make(chan struct{}, 30)
+	for i := range cap(refused) {
+		go func() {
+			// The origin answers none, so a reply is the cache's, which has no memory for another query.
+			_, _ = send(t.Context(), in.Client, "POST", "/through/api/search?"+strconv.Itoa(i), large+large)
+			refused <- struct{}{}
+		}()
+	}
+	<-refused
+	in.Put("/keys/k", large+large).Want(201)
+}

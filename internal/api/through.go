@@ -138,7 +138,7 @@ func (a *API) queryThrough(p *passage) error {
 	if r.ContentLength > int64(limit) {
 		return a.writeLongQuery(p, limit, nil)
 	}
-	body, err := a.Uploads.ReadAll(r.Context(), io.LimitReader(r.Body, int64(limit)+1), r.ContentLength, limit+1)
+	body, err := a.Queries.ReadAll(r.Context(), io.LimitReader(r.Body, int64(limit)+1), r.ContentLength, limit+1)
 	if err != nil {
 		return err
 	}
