@@ -69,7 +69,7 @@ func (c *loadCall[T]) lead(ctx context.Context, key string, ask bool, finish fun
 
 	out, err := c.readOrLoad(ctx, key, ask, held)
 	shared = out
-	if ctx.Err() == nil { // a caller's own deadline is no failure of the others
+	if contextError(ctx) == nil { // a caller's own deadline is no failure of the others
 		shared.err = err
 	}
 	return out, err

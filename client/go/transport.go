@@ -101,12 +101,8 @@ func (t *transport) send(ctx context.Context, req request) (reply, error) {
 	if err == nil {
 		return res, checkStatus(res)
 	}
-	if ctx.Err() != nil {
-		return reply{}, ctx.Err()
-	}
-	// A dial ends at the context's deadline by a timer of its own, which can be ahead of the context's.
-	if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
-		return reply{}, context.DeadlineExceeded
+	if left := contextError(ctx); left != nil {
+		return reply{}, left
 	}
 	if isTimeout(err) {
 		t.closeIdle() // whatever dropped this connection has dropped the others too
@@ -121,6 +117,15 @@ func (t *transport) sendUnlessSilent(ctx context.Context, req request) (reply, e
 		return reply{}, errSilent
 	}
 	return t.send(ctx, req)
+}
+
+// contextError is ctx.Err, but does not wait for the context's timer. A dial, or a database driver, ends at the
+// deadline by a timer of its own, which can be the first to fire.
+func contextError(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
 }
 
 func isTimeout(err error) bool {
