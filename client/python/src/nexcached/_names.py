@@ -12,6 +12,8 @@ _HASH_MARK = "#sha256:"
 
 # Printable ASCII with no "#" or ".", which one quick match can pass.
 _COMMON_KEY = re.compile(rf'[ !"$-\-/-~]{{1,{_MAX_KEY}}}')
+# Segments that need no escape in a URL.
+_URL_SAFE_KEY = re.compile(r"[\w:-]+(?:/[\w:-]+)*", re.ASCII)
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _DOT_SEGMENT = re.compile(r"(?:^|/)\.\.?(?=/|$)")
 _EMPTY_OR_DOT_SEGMENT = re.compile(r"^/|//|(?:^|/)\.\.?(?:/|$)")
@@ -40,6 +42,8 @@ def key_target(route: str, key: str, params: str) -> str:
 
     A proxy may merge slashes and resolve dots in a path, even escaped ones, so a key that has such goes in the query.
     """
+    if _URL_SAFE_KEY.fullmatch(key) and len(key) <= _MAX_KEY:
+        return route + key.replace("/", "%2F") + params.replace("&", "?", 1)
     stored = stored_key(key)
     if _EMPTY_OR_DOT_SEGMENT.search(stored):
         return f"{route}?key={quote(stored, safe='')}{params}"

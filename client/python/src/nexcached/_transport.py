@@ -87,10 +87,13 @@ class Transport:
             connection.send(self._endpoint.encode(request), reply)
             silent_intervals = 0
             while not reply.complete:
-                silent_intervals = 0 if await connection.receive() else silent_intervals + 1
+                if await connection.receive():
+                    silent_intervals = 0
+                    continue
+                silent_intervals += 1
                 if silent_intervals >= CHECKS_PER_TIMEOUT + request.wait / self._endpoint.check_interval:
                     raise TimeoutError("no reply in time")
-                if silent_intervals and request.wait and await self._health.check_silent() and not reply.complete:
+                if request.wait and await self._health.check_silent() and not reply.complete:
                     raise TimeoutError("no reply to a health check")
             reusable = reply.keep_alive and connection.sent_all()
             return reply
