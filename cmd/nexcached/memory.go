@@ -35,28 +35,28 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 	c.spare = account.Class(memory.Limits{Max: int(cfg.MaxMemory), Source: memory.Spare})
 
 	table := map[**memory.Class]memory.Limits{
-		&c.workers:        {Floor: 8 * server.WorkerMemory, Max: total},
-		&c.extras:         {Floor: 128 * kib, Max: total},
+		&c.workers:        {Floor: 24 * server.WorkerMemory, Max: total},
+		&c.extras:         {Floor: 96 * kib, Max: total},
 		&c.uploads:        {Floor: loan / 15, Max: max(value+total/12, total/3)},
 		&c.queries:        {Floor: 32 * kib, Max: max(total/8, 1024*kib+memory.Headroom)},
-		&c.batches:        {Floor: 256 * kib, Max: max(total/8, 1024*kib)},
-		&c.waitingBatches: {Floor: 32 * kib, Max: total / 6},
+		&c.batches:        {Floor: max(total/100, 80*kib), Max: max(total/8, 1024*kib)},
+		&c.waitingBatches: {Floor: 320 * kib, Max: total / 6},
 		&c.walks:          {Floor: api.WalkCost, Max: max(total/8, 2*persist.ReaderMemory)},
 		&c.scrapes:        {Floor: api.ScrapeCost, Max: 2 * api.ScrapeCost},
-		&c.reads:          {Floor: 96 * kib, Max: total / 2},
-		&c.leases:         {Floor: 96 * kib, Max: total / 2},
-		&c.pins:           {Floor: loan / 15, Max: max(value, min(total/2, loan)), Source: memory.Pinned},
+		&c.reads:          {Floor: max(total/256, 48*kib), Max: total / 2},
+		&c.leases:         {Floor: 32 * kib, Max: total / 2},
+		&c.pins:           {Floor: max(total/16-384*kib, 64*kib), Max: max(value, min(total/2, loan)), Source: memory.Pinned},
 	}
 	if len(cfg.AdminAddr) > 0 {
-		table[&c.admin] = memory.Limits{Floor: 4 * (server.ConnectionMemory(false) + server.WorkerMemory), Max: total / 8}
+		table[&c.admin] = memory.Limits{Floor: 2 * (server.ConnectionMemory(false) + server.WorkerMemory), Max: total / 8}
 	}
 	c.loaders = make([]*memory.Class, len(cfg.Loaders))
 	for i := range c.loaders {
 		table[&c.loaders[i]] = memory.Limits{Floor: max(total/64, 480*kib) / max(len(c.loaders), 2), Max: value + total/12}
 	}
 	if cfg.ValkeyURL != "" {
-		table[&c.fleetValues] = memory.Limits{Floor: 128 * kib, Max: value + total/12}
-		table[&c.fleetCalls] = memory.Limits{Floor: 640 * kib, Max: max(total/6, 2048*kib)}
+		table[&c.fleetValues] = memory.Limits{Floor: 96 * kib, Max: value + total/12}
+		table[&c.fleetCalls] = memory.Limits{Floor: 512 * kib, Max: max(total/6, 2048*kib)}
 	}
 
 	// Floors shrink where they would leave no room for the longest value, beside the dictionaries.

@@ -124,7 +124,7 @@ func (c *Config) divide() error {
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)
 	}
 	m.Account = memory.Options{Own: heap + transit, MaxLoan: c.maxLoan(), Runtime: runtime, LeastHeap: heap}
-	m.Account.BodyRoom = max(m.Account.Total()/12, mib)
+	m.Account.BodyRoom = max(m.Account.Total()/12, 896*kib)
 	return c.Reserve.check(m.Cache.Room(), least)
 }
 

@@ -15,7 +15,8 @@ const watchInterval = 100 * time.Millisecond
 
 // The causes with which a request's context ends while its handler runs.
 var (
-	// ErrOverloaded asks the handler to answer at once, since its slot or its worker is needed.
+	// ErrOverloaded asks the handler to answer at once, since its connection's slot is needed.
+	// If it is its worker that is needed, the cause is memory.ErrBusy.
 	ErrOverloaded = errors.New("all connections are in use, and of the requests that wait, this one had waited longest")
 	ErrClientGone = errors.New("the client has closed its connection")
 )

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 const (
@@ -91,7 +93,7 @@ func (p *workerPool) await() *worker {
 				return w
 			}
 			due := now-arrived > displaceAfter || p.server.overloaded()
-			if due && now-displacedAt > idleGrace && (p.server.closeSlowestHead() || p.server.endLongestWait()) {
+			if due && now-displacedAt > idleGrace && (p.server.closeSlowestHead() || p.server.endLongestWait(memory.ErrBusy)) {
 				displacedAt = now
 			}
 		}

@@ -78,7 +78,7 @@ func (s *Server) awaitSlot(deadline time.Duration) bool {
 	for {
 		pause := retryInterval
 		switch {
-		case s.closeSlowestHead() || s.closeLongestIdle() || s.endLongestWait():
+		case s.closeSlowestHead() || s.closeLongestIdle() || s.endLongestWait(ErrOverloaded):
 			pause = idleGrace // time for it to go, before another is displaced
 		case clock() > deadline:
 			return false
@@ -135,7 +135,7 @@ func (s *Server) closeLongestIdle() bool {
 }
 
 // endLongestWait has the request that has waited longest answer at once.
-func (s *Server) endLongestWait() bool {
+func (s *Server) endLongestWait(cause error) bool {
 	grace := waitGrace
 	if s.overloaded() {
 		grace = 0
@@ -150,7 +150,7 @@ func (s *Server) endLongestWait() bool {
 	request := c.running.Load()
 	c.closeWhenIdle()
 	if request.waitingFor(clock()) > 0 { // else it has ended meanwhile
-		request.cancel(ErrOverloaded)
+		request.cancel(cause)
 		s.refusals.Add(1)
 	}
 	return true

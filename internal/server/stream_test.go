@@ -82,7 +82,7 @@ func TestAStreamKeepsNoRequestOut(t *testing.T) {
 			f := start(t, opts, stream(ended, nil))
 			f.send("").openStream()
 			f.send("GET /" + host + "\r\n").want(http.StatusOK)
-			if cause := <-ended; !errors.Is(cause, ErrOverloaded) {
+			if cause := <-ended; !errors.Is(cause, map[string]error{"slot": ErrOverloaded, "worker": memory.ErrBusy}[name]) {
 				t.Errorf("the context ended with %v", cause)
 			}
 		})
