@@ -639,7 +639,7 @@ components:
         | 405 | The path has no such method |
         | 408 | The request stalled |
         | 416 | The range lies beyond the value |
-        | 431 | The headers exceed 16 KiB |
+        | 431 | The headers exceed 16 KiB or 128 lines |
         | 503 | No memory or connection to spare, not ready, shutting down, or Valkey is out of reach |
       headers:
         WWW-Authenticate: {description: With 401., schema: {type: string}}

@@ -6,31 +6,35 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
 func TestBatchesThatWaitKeepNothingElseOut(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
-		in, loader := startLoading(t, b, env{"MAX_MEMORY": "32MiB", "ADMIN_ADDR": "127.0.0.1:0"}, nil)
+		recovered := make(chan struct{})
+		in, loader := startLoading(t, b, env{"MAX_MEMORY": "32MiB", "ADMIN_ADDR": "127.0.0.1:0"}, func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case <-recovered:
+				echoPath(w, r)
+			case <-r.Context().Done():
+			}
+		})
 		putAll(in, "hit", "deleted")
 		var batches []<-chan harness.Reply
 		for i := range 20 {
 			batches = append(batches, in.Go("POST", "/batch/get", keysBody(numbered(strconv.Itoa(i)+"/%d", 100)...)))
 		}
-		var held []*harness.Call
-		for range 64 {
-			held = append(held, loader.Next())
-		}
+		// The loader's calls take all the memory that they may, which is for about 50 to 60 of the 64.
+		harness.Eventually(t, "the loads to use up their memory", func() bool { return len(loader.Calls()) >= 40 })
+		time.Sleep(4 * moment)
 		want(t, "hits", harness.Decode[entries](in.Post("/batch/get", keysBody("hit")).Want(200)).keys(), []string{"hit"})
 		wantCounts(t, in.Post("/batch/delete", keysBody("deleted")), counts{"deleted": 1})
 		wantKeys(t, in, "", "hit")
 		in.Admin().Get("/metrics").Want(200)
 
-		loader.Serve(echoPath)
-		for _, call := range held {
-			call.Answer("v")
-		}
+		close(recovered)
 		for _, batch := range batches {
 			want(t, "entries of a batch", len(harness.Decode[entries]((<-batch).Want(200)).Entries), 100)
 		}

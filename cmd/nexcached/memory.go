@@ -52,7 +52,8 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 	}
 	c.loaders = make([]*memory.Class, len(cfg.Loaders))
 	for i := range c.loaders {
-		table[&c.loaders[i]] = memory.Limits{Floor: max(total/64, 480*kib) / max(len(c.loaders), 2), Max: value + total/12}
+		calls := cfg.Loaders[i].Concurrency * 64 * kib // each with a batch's read that runs ahead
+		table[&c.loaders[i]] = memory.Limits{Floor: max(total/64, 480*kib) / max(len(c.loaders), 2), Max: max(value+total/12, calls)}
 	}
 	if cfg.ValkeyURL != "" {
 		table[&c.fleetValues] = memory.Limits{Floor: 96 * kib, Max: value + total/12}
