@@ -7,209 +7,179 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
 
-// The prefixes of keys that have a loader, and of those that have none. Both kinds are written to.
-const (
-	loaded = "loaded/"
-	plain  = "plain/"
-)
-
-func flakyLoader(w http.ResponseWriter, r *http.Request) {
-	value := newValue(loaded + strings.TrimPrefix(r.URL.Path, "/"))
-	header := w.Header()
-	if rand.N(2) == 0 {
-		header.Set("ETag", `"any"`)
-	}
-	header.Set("Cache-Control", "max-age="+strconv.Itoa(1+rand.N(5)))
-	header.Set("Cache-Tag", "tag"+strconv.Itoa(rand.N(100)))
-	switch roll := rand.N(200); {
-	case roll < 1:
-		<-r.Context().Done()
-	case roll < 6:
-		panic(http.ErrAbortHandler)
-	case roll < 12:
-		header.Set("Content-Length", strconv.Itoa(len(value)))
-		value = value[:len(value)/2]
-	case roll < 22:
-		w.WriteHeader(http.StatusInternalServerError)
-	case roll < 28:
-		w.WriteHeader(http.StatusNotFound)
-	case roll < 34:
-		header.Set("Cache-Control", "private")
-	case roll < 50:
-		time.Sleep(rand.N(5 * time.Millisecond))
-	case roll < 150 && r.Header.Get("If-None-Match") != "":
-		w.WriteHeader(http.StatusNotModified)
-	}
-	_, _ = io.WriteString(w, value) // the instance may have given up
+// actions has what a client does, and how often.
+var actions = []struct {
+	weight int
+	do     func(*client)
+}{
+	{200, (*client).read},
+	{150, (*client).write},
+	{250, (*client).readThrough},
+	{40, (*client).writeThrough},
+	{100, (*client).useOwnKey},
+	{40, (*client).getOrCompute},
+	{20, (*client).getOrComputeMany},
+	{20, (*client).readMany},
+	{5, (*client).flood},
+	{10, (*client).trespass},
+	{40, (*client).hangUp},
+	{20, func(c *client) { c.do(http.MethodDelete, "/keys/"+c.key(), "") }},
+	{20, func(c *client) { c.do(http.MethodPost, "/batch/put", c.someEntries().String()) }},
+	{5, func(c *client) { c.do(http.MethodPost, "/batch/delete", c.someKeys().String()) }},
+	{5, func(c *client) { c.want(c.http.Put("/dump", c.someEntries().String(), adminToken)) }},
+	{2, func(c *client) { c.do(http.MethodDelete, "/keys?tag="+someTag(), "") }},
+	{1, func(c *client) { c.do(http.MethodDelete, "/keys?prefix="+c.key()+"11", "") }},
 }
-
-// A client makes one random request after another.
-type client struct {
-	*harness.Instance
-
-	t      *testing.T
-	random *rand.Rand
-	hits   []time.Duration
-}
-
-// key favours a few keys, over which the clients race, out of more than the cache can hold.
-func (c *client) key() string {
-	prefix := []string{loaded, plain, plain}[c.random.IntN(3)]
-	return prefix + strconv.Itoa(c.random.IntN(1+c.random.IntN(1<<c.random.IntN(20))))
-}
-
-func (c *client) tag() string { return "tag" + strconv.Itoa(c.random.IntN(100)) }
 
 func (c *client) act() {
-	switch roll := c.random.IntN(10_000); {
-	case roll < 500:
-		c.getOrCompute()
-	case roll < 4800:
-		c.read()
-	case roll < 8500:
-		c.write()
-	case roll < 8800:
-		c.Delete("/keys/" + c.key()).Want(http.StatusNoContent)
-	case roll < 9100:
-		c.want(c.Post("/batch/put", c.someEntries()))
-	case roll < 9300:
-		checkEntries(c.t, c.want(c.Post("/batch/get", c.someKeys())).Body)
-	case roll < 9350:
-		c.want(c.Post("/batch/delete", c.someKeys()))
-	case roll < 9400:
-		c.want(c.Put("/dump", c.someEntries()))
-	case roll < 9420:
-		c.want(c.Get("/keys?limit=50&tag=" + c.tag()))
-	case roll < 9430:
-		c.want(c.Delete("/keys?tag=" + c.tag()))
-	case roll < 9440:
-		c.want(c.Delete("/keys?prefix=" + c.key() + "1"))
-	case roll < 9441:
-		c.want(c.Post("/dump", ""))
-	default:
-		c.hangUp()
+	c.began = now()
+	total := 0
+	for _, action := range actions {
+		total += action.weight
 	}
-}
-
-// want expects success, a 503 for want of room, or one of the given statuses.
-func (c *client) want(reply harness.Reply, statuses ...int) harness.Reply {
-	c.t.Helper()
-	if reply.Status >= http.StatusMultipleChoices && !slices.Contains(append(statuses, http.StatusServiceUnavailable), reply.Status) {
-		c.t.Errorf("%v", reply)
-	}
-	return reply
-}
-
-func (c *client) read() {
-	key, query := c.key(), ""
-	if strings.HasPrefix(key, loaded) {
-		query = []string{"", "", "", "?load=always", "?load=never", "?touch=2s"}[c.random.IntN(6)]
-	}
-	target := "/keys/" + key + query
-	if strings.HasPrefix(key, loaded) && c.random.IntN(3) == 0 {
-		target = "/through/" + key
-	}
-	began := time.Now()
-	reply := c.want(c.Get(target), http.StatusNotFound, http.StatusInternalServerError, http.StatusBadGateway, http.StatusGatewayTimeout)
-	if reply.Status != http.StatusOK {
-		return
-	}
-	if strings.Contains(reply.Header.Get("Cache-Status"), "; hit") {
-		c.hits = append(c.hits, time.Since(began))
-	}
-	checkValue(c.t, key, reply.Body)
-	if len(reply.Body) > 32<<10 {
-		c.makeHot(key)
-	}
-}
-
-// makeHot reads a long value often enough for it to be expanded, if it is held compressed.
-func (c *client) makeHot(key string) {
-	for range 10 {
-		if reply := c.want(c.Get("/keys/"+key+"?load=never"), http.StatusNotFound); reply.Status == http.StatusOK {
-			checkValue(c.t, key, reply.Body)
+	roll := rand.N(total)
+	for _, action := range actions {
+		roll -= action.weight
+		if roll < 0 {
+			action.do(c)
+			return
 		}
 	}
 }
 
-// getOrCompute uses its lease, gives it up, or lets it run out.
-func (c *client) getOrCompute() {
-	key := c.key()
-	reply := c.want(c.Get("/keys/"+key+"?lease=20ms"), http.StatusNotFound)
-	if reply.Status == http.StatusOK {
-		checkValue(c.t, key, reply.Body)
+func (c *client) read() {
+	key, query := c.key(), ""
+	if strings.Contains(key, "/api/") {
+		query = pick("", "", "", "?load=always", "?load=never", "?touch=2s")
 	}
-	lease := "Lease: " + reply.Header.Get("Lease")
-	switch roll := c.random.IntN(10); {
-	case reply.Header.Get("Lease") == "" || roll == 0:
-	case roll == 1:
-		c.want(c.Delete("/keys/"+key, lease))
-	default:
-		c.want(c.Put("/keys/"+key, newValue(key), lease, "Cache-Control: max-age=1, stale-while-revalidate=5"), http.StatusPreconditionFailed)
+	if len(c.get(key, query, originFailures...).Body) <= 32<<10 {
+		return
+	}
+	for range 10 { // often enough for a long value to be expanded, if it is held compressed
+		c.get(key, "?load=never", http.StatusNotFound)
 	}
 }
 
-func (c *client) write() {
-	key, ttl := c.key(), []string{"50ms", "2s", "1m", "never"}[c.random.IntN(4)]
-	var body io.Reader = strings.NewReader(newValue(key))
-	if c.random.IntN(4) == 0 {
-		body = io.MultiReader(body) // hides the length, so it goes in chunks
+func (c *client) get(key, query string, statuses ...int) harness.Reply {
+	c.t.Helper()
+	reply := c.do(http.MethodGet, "/keys/"+key+query, "", statuses...)
+	if reply.Status == http.StatusOK {
+		c.checkValue(key, key, reply.Body)
 	}
-	reply, err := c.Try(http.MethodPut, "/keys/"+key+"?ttl="+ttl, body, "Cache-Tag: "+c.tag())
+	return reply
+}
+
+func (c *client) write() {
+	key := c.key()
+	target := "/keys/" + key + "?ttl=" + pick("50ms", "2s", "10m", "never")
+	reply, err := c.http.Try(http.MethodPut, target, someFraming(c.value(key)), c.token(), "Cache-Tag: "+someTag())
 	if err != nil {
 		c.t.Errorf("PUT %s: %v", key, err)
 	}
 	c.want(reply)
 }
 
-func (c *client) someKeys() string {
-	keys := make([]string, 1+c.random.IntN(30))
-	for i := range keys {
-		keys[i] = c.key()
+// getOrCompute uses its lease, gives it up, or lets it run out.
+func (c *client) getOrCompute() {
+	key := c.key()
+	lease := c.get(key, "?lease=20ms", http.StatusNotFound).Header.Get("Lease")
+	switch roll := rand.N(10); {
+	case lease == "" || roll == 0:
+	case roll == 1:
+		c.want(c.http.Delete("/keys/"+key, c.token(), "Lease: "+lease))
+	default:
+		reply := c.http.Put("/keys/"+key, c.value(key), c.token(), "Lease: "+lease, "Cache-Control: max-age=1, stale-while-revalidate=5")
+		c.want(reply, http.StatusPreconditionFailed)
 	}
-	return batch{Keys: keys}.String()
 }
 
-func (c *client) someEntries() string {
-	entries := make([]entry, 1+c.random.IntN(5))
-	for i := range entries {
-		key := c.key()
-		entries[i] = entry{Key: key, Base64: []byte(newValue(key))}
+// getOrComputeMany takes the leases of a batch, and deletes one of the keys before it uses them.
+func (c *client) getOrComputeMany() {
+	reply := c.do(http.MethodPost, "/batch/get?lease=1s", c.someKeys().String())
+	leases := c.checkEntries(reply).Leases
+	if len(leases) == 0 {
+		return
 	}
-	return batch{Entries: entries}.String()
+	var computed batch
+	for key, lease := range leases {
+		computed.Entries = append(computed.Entries, entry{Key: key, Base64: []byte(c.value(key)), Lease: lease})
+	}
+	deleted := computed.Entries[0].Key
+	c.http.Delete("/keys/"+deleted, c.token()).Want(http.StatusNoContent)
+	reply = c.do(http.MethodPost, "/batch/put", computed.String(), http.StatusRequestEntityTooLarge)
+	if reply.Status != http.StatusOK {
+		return
+	}
+	if !slices.Contains(harness.Decode[batch](reply).Superseded, deleted) {
+		c.t.Errorf("%v, though %s was deleted after its lease", reply, deleted)
+	}
+	c.count(batchLeases)
+}
+
+func (c *client) readMany() {
+	c.checkEntries(c.do(http.MethodPost, "/batch/get", c.someKeys().String()))
+}
+
+// flood stores many new entries, so that the cache stays full and what it holds changes.
+func (c *client) flood() {
+	entries := make([]entry, 200)
+	for i := range entries {
+		key := fmt.Sprintf("%s/plain/%d", c.team, rand.Uint32())
+		entries[i] = entry{Key: key, Base64: []byte(newValue(key, byClient, c.content(rand.N(3000))))}
+	}
+	c.do(http.MethodPost, "/batch/put", batch{Entries: entries}.String())
+}
+
+// trespass asks for what the team's token does not cover.
+func (c *client) trespass() {
+	other := pick(teams...)
+	if other != c.team {
+		target := pick("/keys/", "/through/") + other + "/api/" + someNumber()
+		c.http.Do(pick(http.MethodGet, http.MethodDelete), target, "", c.token()).Want(http.StatusForbidden)
+	}
+	reply := c.do(http.MethodGet, "/keys?limit=50&variants=true&tag="+someTag(), "")
+	for _, listed := range harness.Decode[listing](reply).Keys {
+		if !strings.HasPrefix(listed.Key, c.team+"/") {
+			c.t.Errorf("%s was shown %s", c.team, listed.Key)
+		}
+	}
 }
 
 // hangUp leaves in the middle of a request, or without its reply.
 func (c *client) hangUp() {
 	key := c.key()
-	target, body := "GET /keys/"+key, ""
-	switch roll := c.random.IntN(100); {
+	target, body, token := "GET /keys/"+key, "", c.token()
+	switch roll := rand.N(100); {
 	case roll < 1:
-		target = "GET /dump"
+		target, token = "GET /dump", adminToken
 	case roll < 10:
-		target, body = "PUT /dump", c.someEntries()
+		target, body, token = "PUT /dump", c.someEntries().String(), adminToken
 	case roll < 25:
-		target, body = "POST /batch/get", c.someKeys()
-	case roll < 60:
-		target, body = "PUT /keys/"+key, newValue(key)
+		target, body = "POST /batch/get", c.someKeys().String()
+	case roll < 50:
+		target, body = "PUT /keys/"+key, c.value(key)
+	case roll < 65:
+		target = "GET /through/" + c.loadedKey()
+	case roll < 80:
+		key = c.loadedKey()
+		target, body = "PATCH /through/"+key, c.value(key)
 	}
-	request := fmt.Sprintf("%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", target, len(body), body)
-	if body != "" && c.random.IntN(2) == 0 {
-		request = fmt.Sprintf("%s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", target, len(body), body)
+	head := target + " HTTP/1.1\r\nHost: localhost\r\n" + token
+	request := fmt.Sprintf("%s\r\nContent-Length: %d\r\n\r\n%s", head, len(body), body)
+	if body != "" && rand.N(2) == 0 {
+		request = fmt.Sprintf("%s\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", head, len(body), body)
 	}
-	if c.random.IntN(2) == 0 {
-		request = request[:c.random.IntN(len(request))]
+	if rand.N(2) == 0 {
+		request = request[:rand.N(len(request))]
 	}
 
-	conn, err := new(net.Dialer).DialContext(c.t.Context(), "tcp", c.Started.Addrs[0])
+	conn, err := new(net.Dialer).DialContext(c.t.Context(), "tcp", c.in.Started.Addrs[0])
 	if err != nil {
 		c.t.Error(err)
 		return
@@ -217,6 +187,6 @@ func (c *client) hangUp() {
 	defer conn.Close()
 	// What becomes of this request is of no interest: only what it leaves behind.
 	_, _ = io.WriteString(conn, request)
-	_ = conn.SetReadDeadline(time.Now().Add(time.Duration(c.random.IntN(1000)) * time.Microsecond))
+	_ = conn.SetReadDeadline(time.Now().Add(time.Duration(rand.N(1000)) * time.Microsecond))
 	_, _ = conn.Read(make([]byte, 1))
 }
