@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,26 +11,6 @@ import (
 
 	"github.com/nexcached/nexcached/e2e/harness"
 )
-
-// The commits that a fleet must be able to upgrade from, pod by pod.
-const firstRelease, lastRelease = "025c36f", "c718a54"
-
-// buildRelease builds one from the repository's history.
-func buildRelease(t *testing.T, commit string) harness.Option {
-	git, dir := harness.Need(t, "git", "install git"), t.TempDir()
-	sources, err := exec.CommandContext(t.Context(), git, "-C", harness.Root(), "archive", commit).Output()
-	if err != nil {
-		t.Skipf("it needs a clone with commit %s: %v", commit, err)
-	}
-	for _, args := range [][]string{{"tar", "-x"}, {"go", "build", "-buildvcs=false", "./cmd/nexcached"}} {
-		cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
-		cmd.Dir, cmd.Stdin, cmd.Env = dir, bytes.NewReader(sources), append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %v\n%s", args, err, out)
-		}
-	}
-	return harness.Program(filepath.Join(dir, "nexcached"))
-}
 
 // A mixedFleet has an instance of an earlier release, which started first, and one of this.
 type mixedFleet struct {
@@ -73,7 +50,7 @@ var eitherRelease = mixedTests{
 func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	release := buildRelease(t, firstRelease)
+	release := harness.Release(t, harness.FirstRelease)
 	eitherRelease.run(t, release)
 	mixedTests{"it survives the higher limits": readLargestEntriesAtTheRelease}.run(t, release)
 	t.Run("no read is old", func(t *testing.T) {
@@ -85,7 +62,7 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 func TestRollingUpgradeFromTheLastRelease(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	release := buildRelease(t, lastRelease)
+	release := harness.Release(t, harness.LastRelease)
 	eitherRelease.run(t, release)
 	t.Run("no read is old on a Cluster that fails over", func(t *testing.T) {
 		c := startCluster(t, harness.ValkeyServer)
