@@ -125,5 +125,5 @@ func (in *instance) newServer(slots int, connections, workers, extras *memory.Cl
 
 // dumpReader evicts nothing, even for its own buffer.
 func (in *instance) dumpReader(spare *memory.Class) persist.Reader {
-	return persist.Reader{MaxValue: int(in.cfg.MaxValue), TTL: time.Duration(in.cfg.TTL), Memory: spare, Heap: in.classes.spare}
+	return persist.Reader{MaxValue: int(in.cfg.MaxValue), TTL: time.Duration(in.cfg.TTL), Memory: spare}
 }

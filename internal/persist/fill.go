@@ -28,8 +28,7 @@ func (f *filler) read(ctx context.Context, r Reader, from io.Reader) (dumpID, er
 		store: f.store, refuse: f.refuse, holdDictionary: f.holdDictionary,
 		hasOwnRoom: f.cache.Reserved, keepsCompressed: f.cache.Compresses(), longestSkipped: math.MaxInt64 / 2,
 	}
-	// Nothing else runs during a restore, so no wait would bring more memory.
-	id, err := r.read(withoutWaiting, contextReader{ctx, from}, to)
+	id, err := r.read(contextReader{ctx, from}, to)
 	f.seen = to.seen
 	if ctx.Err() != nil {
 		return id, ctx.Err()

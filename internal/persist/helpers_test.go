@@ -23,10 +23,10 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-func newReader(maxValue int) Reader { return readerWithRoom(maxValue, LongestEntry(maxValue)) }
+func newReader(maxValue int) Reader { return readerWithRoom(maxValue, 64<<20) }
 
 func readerWithRoom(maxValue, room int) Reader {
-	return Reader{MaxValue: maxValue, TTL: time.Hour, Memory: memory.NewClass(min(room, LongestEntry(maxValue)))}
+	return Reader{MaxValue: maxValue, TTL: time.Hour, Memory: memory.NewClass(room)}
 }
 
 func newCache(tb testing.TB, memory int, compression bool) *cache.Cache {
@@ -98,7 +98,7 @@ func (r *recorder) Import(_ context.Context, _ *cache.Guard, entries []entry.Ent
 
 func importAll(r Reader, from io.Reader) (shown []string, tally Tally, err error) {
 	var store recorder
-	tally, err = r.Import(withoutWaiting, from, &store)
+	tally, err = r.Import(context.Background(), from, &store)
 	return store.shown, tally, err
 }
 

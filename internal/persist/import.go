@@ -49,7 +49,7 @@ func (r Reader) Import(ctx context.Context, from io.Reader, into Importer) (Tall
 		return into.Import(ctx, guard, plain)
 	}
 	to := &sink{store: store, refuse: stopIfInvalid, holdDictionary: r.reserveDictionary, longestSkipped: longestSkipped}
-	_, err = r.read(ctx, from, to)
+	_, err = r.read(from, to)
 	return Tally{Stored: to.stored, Skipped: to.seen - to.stored}, err
 }
 
@@ -61,8 +61,8 @@ func stopIfInvalid(e *dumpEntry) error {
 }
 
 func (r Reader) reserveDictionary(d *compress.Dictionary) (release func(), err error) {
-	if !r.Heap.TryReserve(d.Memory()) {
+	if !r.Memory.TryReserve(d.Memory()) {
 		return nil, memory.ErrBusy
 	}
-	return func() { r.Heap.Release(d.Memory()) }, nil
+	return func() { r.Memory.Release(d.Memory()) }, nil
 }

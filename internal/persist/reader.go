@@ -3,7 +3,6 @@ package persist
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,17 +33,9 @@ const (
 type Reader struct {
 	MaxValue int
 	TTL      time.Duration // for an entry that names no lifetime
-	// Memory holds long entries. It should evict nothing: an entry for which it has no
-	// room is skipped, as in a full cache.
+	// Memory holds long entries, and an upload's dictionaries. It should evict nothing: an
+	// entry for which it has no room is skipped, as in a full cache.
 	Memory *memory.Class
-	// Heap holds the dictionaries of an upload.
-	Heap *memory.Class
-}
-
-// LongestEntry is the most that reading a dump takes of Reader.Memory: an entry's text,
-// and its value once expanded.
-func LongestEntry(maxValue int) int {
-	return memory.RoundUp(LongestText(maxValue), memory.LoanUnit) + memory.RoundUp(expansionLimit(maxValue), memory.LoanUnit)
 }
 
 // LongestText is the longest JSON of one entry.
@@ -86,8 +77,8 @@ type reading struct {
 	id           dumpID
 }
 
-// read gives a dump's entries to a sink, in order. Ctx only bounds the waits for memory.
-func (r Reader) read(ctx context.Context, from io.Reader, to *sink) (dumpID, error) {
+// read gives a dump's entries to a sink, in order.
+func (r Reader) read(from io.Reader, to *sink) (dumpID, error) {
 	source := bufio.NewReaderSize(from, 16) // longer reads go past its buffer
 	first, err := source.Peek(1)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -97,9 +88,9 @@ func (r Reader) read(ctx context.Context, from io.Reader, to *sink) (dumpID, err
 	if entryjson.MayHaveBOM(first) {
 		from = entryjson.AsUTF8(source)
 	}
-	to.borrower, to.maxValue = borrower{ctx, r.Memory}, r.MaxValue
+	to.memory, to.maxValue = r.Memory, r.MaxValue
 	rd := &reading{
-		Reader: r, window: newWindow(from, borrower{ctx, r.Memory}, LongestText(r.MaxValue)), sink: to,
+		Reader: r, window: newWindow(from, r.Memory, LongestText(r.MaxValue)), sink: to,
 		chunk: make([]dumpEntry, 0, chunkEntries), stored: make([]dumpEntry, 0, chunkEntries),
 	}
 

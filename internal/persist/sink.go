@@ -24,7 +24,7 @@ type sink struct {
 	keepsCompressed bool
 	longestSkipped  int64 // the longest value that is passed over rather than refused
 
-	borrower
+	memory   *memory.Class
 	maxValue int
 	pending  []*dumpEntry   // stored together, since each call to a fleet is a round trip
 	expanded *memory.Buffer // the plain values of the pending entries that were compressed
@@ -63,13 +63,11 @@ func (s *sink) add(e *dumpEntry) error {
 	return nil
 }
 
-func expansionLimit(maxValue int) int { return max(maxValue, windowSize) }
-
 // expand replaces an entry's value by its plain bytes, and checks them against the ETag.
 func (s *sink) expand(e *dumpEntry) (err error) {
 	if s.expanded == nil {
 		// At its full size from the start, so that earlier values never move.
-		s.expanded, err = s.borrow(expansionLimit(s.maxValue), max(e.form.Size, windowSize))
+		s.expanded, err = borrow(s.memory, max(s.maxValue, windowSize), max(e.form.Size, windowSize))
 	}
 	if errors.Is(err, memory.ErrBusy) {
 		s.full = true

@@ -37,13 +37,13 @@ type window struct {
 	// Text lies in one of two buffers in turn, so that the other's entries can be stored meanwhile.
 	current, previous []byte
 
-	borrower
-	limit int            // on long
-	long  *memory.Buffer // holds text instead, while that is longer than windowSize
+	memory *memory.Class
+	limit  int            // on long
+	long   *memory.Buffer // holds text instead, while that is longer than windowSize
 }
 
-func newWindow(source io.Reader, b borrower, limit int) window {
-	return window{source: source, borrower: b, limit: limit, current: make([]byte, windowSize), previous: make([]byte, windowSize)}
+func newWindow(source io.Reader, class *memory.Class, limit int) window {
+	return window{source: source, memory: class, limit: limit, current: make([]byte, windowSize), previous: make([]byte, windowSize)}
 }
 
 // slide replaces the text before an offset by a context. Nothing may still point into
@@ -70,7 +70,7 @@ func (w *window) fill() (err error) {
 		return nil
 	}
 	if w.long == nil {
-		w.long, err = w.borrow(w.limit, 2*windowSize)
+		w.long, err = borrow(w.memory, w.limit, 2*windowSize)
 	}
 	if err == nil {
 		w.text = append(w.long.B[:0], w.text...)
@@ -89,7 +89,7 @@ func (w *window) extend() error {
 	start, onFirstLine := len(w.text), bytes.IndexByte(w.text, '\n') < 0
 	for w.ended == nil && len(w.text) < 4*start {
 		length := len(w.text)
-		err := w.grow(w.long, length+windowSize)
+		err := w.long.Grow(withoutWaiting, length+windowSize)
 		if err == nil && length == w.limit {
 			err = ErrEntryTooLong
 		}
@@ -155,33 +155,20 @@ func (w *window) release() {
 	}
 }
 
-// A borrower takes buffers from a class that evicts nothing. After one refusal it
-// waits no more, since a full cache would make it wait for every long entry.
-type borrower struct {
-	ctx   context.Context
-	class *memory.Class
-}
-
-// withoutWaiting is a context under which a buffer grows at once or not at all.
+// withoutWaiting is a context under which a buffer grows at once or not at all. A reader
+// takes only room that no entry uses, and no wait would bring more of that.
 var withoutWaiting = func() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	cancel(memory.ErrBusy)
 	return ctx
 }()
 
-func (b *borrower) borrow(limit, size int) (*memory.Buffer, error) {
-	buf := b.class.Buffer(limit)
-	if err := b.grow(buf, size); err != nil {
+// borrow returns a buffer of size bytes that can grow to limit.
+func borrow(from *memory.Class, limit, size int) (*memory.Buffer, error) {
+	buf := from.Buffer(limit)
+	if err := buf.Grow(withoutWaiting, size); err != nil {
 		buf.Release()
 		return nil, err
 	}
 	return buf, nil
-}
-
-func (b *borrower) grow(buf *memory.Buffer, size int) error {
-	err := buf.Grow(b.ctx, size)
-	if errors.Is(err, memory.ErrBusy) {
-		b.ctx = withoutWaiting
-	}
-	return err
 }
