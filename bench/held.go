@@ -127,7 +127,8 @@ func heldThrough(headers func(number int) []header) func(*rig) ([]result, error)
 			s.fill = s.read
 			s.get = func(i item) call {
 				c := getThrough(i)
-				c.wantHeaders = slices.DeleteFunc(headers(i.number), func(h header) bool { return h.name == "Etag" }) // A cache may have its own.
+				// A cache may have an ETag of its own, and nexcached leaves out what is about the origin's host.
+				c.wantHeaders = slices.DeleteFunc(headers(i.number), func(h header) bool { return h.name == "Etag" || h.name == "Strict-Transport-Security" })
 				return c
 			}
 			c, err := r.fillAndCheck(s, documents.item, evicted)

@@ -65,6 +65,13 @@ func batchGets(size int) load {
 	return l
 }
 
+// fleetBatchGets has few connections, or much of a round's CPU would go to batches that are still under way at its end.
+func fleetBatchGets(size int) load {
+	l := batchGets(size).fromValkey(float64(size))
+	l.connections = 8
+	return l
+}
+
 func batchPuts(size int) load {
 	return load{values: text(256), keys: batchedValues / size, call: func(s *server, i item) call { return s.batchPut(batchOf(i, size)) }}
 }

@@ -58,7 +58,7 @@ func rows() []row {
 
 		{"fleet/near-hit", loadTable, hits(256, 10_000).fromNearCopy().beside()},
 		{"fleet/shared-hit", loadTable, hits(256, 10_000).fromValkey(1).beside()},
-		{"fleet/batch-get-100", loadTable, batchGets(100).fromValkey(100).beside()},
+		{"fleet/batch-get-100", loadTable, fleetBatchGets(100).beside()},
 		{"fleet/write", loadTable, puts(256, 10_000).inFleet().beside()},
 
 		{"sick/origin-hangs", sickTable, sickness{}.measure},
