@@ -9,7 +9,10 @@ import (
 )
 
 // The commits whose stored data must open, and from which a fleet must be able to upgrade pod by pod.
-const FirstRelease, LastRelease = "025c36f", "c718a54"
+const (
+	FirstRelease = "025c36f"
+	LastRelease  = "c718a54"
+)
 
 // Release builds one from the repository's history, for an instance to run.
 func Release(t testing.TB, commit string) Option {
