@@ -224,10 +224,10 @@ func TestALeaseThatRanOutIsReported(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
 		in := harness.Start(t, nil)
 		d := a.connect(in.URL)
-		holder := d.do(command{Op: "getOrLoad", Key: "k", Lease: 50})
+		holder := d.do(command{Op: "getOrLoad", Key: "k", Lease: 1000})
 		harness.Check(t, d.process.Signal(syscall.SIGSTOP))
-		in.Get("/keys/k?lease=5m").Want(http.StatusNotFound)   // takes over once the first lease has run out
-		in.Get("/keys/k?lease=60ms").Want(http.StatusNotFound) // waits in vain, so it has run out by the holder's clock too
+		in.Get("/keys/k?lease=5m").Want(http.StatusNotFound) // takes over once the first lease has run out
+		in.Get("/keys/k?lease=1s").Want(http.StatusNotFound) // waits in vain, so it has run out by the holder's clock too
 		harness.Check(t, d.process.Signal(syscall.SIGCONT))
 		holder.finish("late").wantResult("late")
 		harness.Eventually(t, "a warning", func() bool { return strings.Contains(d.warnings(), "outlasted the lease") })

@@ -73,7 +73,7 @@ export class Leases {
       for (const key of this.#keys()) {
         if (this.#keeper) await this.#extendOne(key);
       }
-      this.#extended = start;
+      if (this.#keeper) this.#extended = start; // a round that the load's end cut short proves nothing
     } catch {
       // The next round tries again, and the write reports an outage.
     }

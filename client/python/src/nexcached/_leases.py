@@ -85,7 +85,8 @@ class Leases:
                 for key, token in self._least_last():
                     if self._keeping:
                         await self._extend(key, token)
-                self._extended = start
+                if self._keeping:  # a round that the load's end cut short proves nothing
+                    self._extended = start
 
     async def _extend(self, key: str, token: str) -> None:
         try:
