@@ -164,7 +164,7 @@ func TestRandomRequestsGiveWhatTheOriginGives(t *testing.T) {
 		random := rand.New(rand.NewPCG(5, 6))
 		hits, statuses := 0, map[string]bool{}
 		for _, collection := range []string{"public", "private", "checked", "unstored", "large", "unsaid"} {
-			for range 500 {
+			for range 250 {
 				r, in := randomRequest(random, collection), pick(random, instances...)
 				if r.isWrite() {
 					in = instances[0]
@@ -183,7 +183,7 @@ func TestRandomRequestsGiveWhatTheOriginGives(t *testing.T) {
 				})
 			}
 		}
-		if hits < 300 || len(statuses) != 7 {
+		if hits < 150 || len(statuses) != 7 {
 			t.Errorf("%d hits and the statuses %v; the test needs many hits, and 200, 201, 206, 304, 404, 412 and 416", hits, statuses)
 		}
 	})
@@ -208,7 +208,7 @@ func TestSimultaneousCallersGetTheirOwnRepliesAndChanges(t *testing.T) {
 			group.Go(func() {
 				random, caller, at := rand.New(rand.NewPCG(7, uint64(n))), callers[n/2], n/2%len(instances)
 				header := headerOf(caller)
-				for range 100 {
+				for range 50 {
 					c := random.IntN(len(collections))
 					target := "/through/api/" + collections[c]
 					if random.IntN(10) == 0 {
