@@ -52,7 +52,10 @@ func TestRollingUpgradeFromTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	release := harness.Release(t, harness.FirstRelease)
 	eitherRelease.run(t, release)
-	mixedTests{"it survives the higher limits": readLargestEntriesAtTheRelease}.run(t, release)
+	mixedTests{
+		"it survives the higher limits": readLargestEntriesAtTheRelease,
+		"it waits for a lease":          awaitLeaseAtTheFirstRelease,
+	}.run(t, release)
 	t.Run("no read is old", func(t *testing.T) {
 		url := harness.StartValkey(t, harness.ValkeyServer).URL()
 		check(t, url, url, func(*checker) { outlast() }, release)
@@ -145,6 +148,10 @@ func endLeasesAtTheRelease(_ *testing.T, f mixedFleet) {
 		change()
 		f.next.Put("/keys/"+key, "older", "Lease: "+token, "Cache-Tag: t").Want(http.StatusPreconditionFailed)
 	}
+}
+
+// A later release's load takes the lease over instead.
+func awaitLeaseAtTheFirstRelease(_ *testing.T, f mixedFleet) {
 	token := f.next.Get("/keys/load/k?lease=1m").Want(http.StatusNotFound).Header.Get("Lease")
 	waiting := f.old.Go(http.MethodGet, "/keys/load/k", "")
 	f.next.Put("/keys/load/k", "computed", "Lease: "+token).Want(http.StatusCreated)

@@ -17,7 +17,7 @@ const (
 	// clusterPartitions is part of the layout: all instances must agree on it.
 	clusterPartitions = 64
 	clusterSlots      = 16384
-	// parallelPartitions is how many partitions one request works on at once.
+	// parallelPartitions is how many partitions a batch works on at once.
 	parallelPartitions = 8
 )
 
@@ -106,10 +106,9 @@ func (p *partition) setClock(serverTime int64, sent, received clock.Instant) {
 	}
 }
 
-// eachPartition calls work for every partition.
+// eachPartition calls work for every partition at once, so that a purge's steps lie close together.
 func (s *Store) eachPartition(work func(*partition) error) error {
 	var group errgroup.Group
-	group.SetLimit(parallelPartitions)
 	for _, p := range *s.partitions.Load() {
 		group.Go(func() error { return work(p) })
 	}

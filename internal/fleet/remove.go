@@ -147,7 +147,7 @@ func (s *Store) purgeSlices(ctx context.Context, p *partition, purges []purge) (
 	for _, next := range purges {
 		args = append(args, next.from, next.Prefix, string(next.Tags), purgeChange(next.Selector))
 	}
-	reply, err := s.callAhead(ctx, p, purgeScript, entry.MaxName, args...)
+	reply, err := s.callAhead(ctx, p, purgeScript, 0, args...)
 	for i, outcome := range array(reply) {
 		fields := array(outcome)
 		purged += integer(fields[0])
