@@ -61,7 +61,7 @@ func TestVariantsAreSharedAndAWriteEndsThemEverywhere(t *testing.T) {
 
 			a.Post("/through/api/issues/7", "", alice).WantValue("alice1")
 			wantIssues("1", a)
-			time.Sleep(maxLag)
+			time.Sleep(maxLag + maxLag/4) // so that what is loaded now lasts
 			wantIssues("1", b)
 
 			calls := len(loader.Calls())
