@@ -15,10 +15,19 @@ import (
 // repeat has each connection of a crowd make one request after another, for two seconds.
 func (r *rig) repeat(request func(client, round int) string) tally {
 	var mu sync.Mutex
-	counts, end := tally{}, time.Now().Add(2*time.Second)
+	counts, end := tally{}, sync.OnceValue(func() time.Time { return time.Now().Add(2 * time.Second) })
+	// They connect a few at a time. The uploads over TLS cover a crowd of handshakes.
+	connecting := make(chan bool, 8)
+	var connected sync.WaitGroup
+	connected.Add(r.crowd())
 	atOnce(r.crowd(), func(i int) int {
 		r.keepAlive(func(ask func(string) int) {
-			for round, status := 0, http.StatusOK; status != noReply && (round == 0 || time.Now().Before(end)); round++ {
+			connecting <- true
+			ask(get("/healthz"))
+			<-connecting
+			connected.Done()
+			connected.Wait()
+			for round, status := 0, http.StatusOK; status != noReply && (round == 0 || time.Now().Before(end())); round++ {
 				status = ask(request(i, round))
 				mu.Lock()
 				counts[status]++

@@ -75,7 +75,7 @@ func (c *conn) step() (done bool) {
 	}
 	state := c.worker.resume(c)
 	if state != blocked {
-		c.server.workers.put(c.worker)
+		c.server.workers.put(c.worker, c.closing.Load())
 		c.worker = nil
 	}
 	return state == finished

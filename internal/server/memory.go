@@ -17,7 +17,7 @@ const (
 // structures.
 func ConnectionMemory(tls bool) int {
 	if tls {
-		return 13 << 10
+		return 12 << 10
 	}
 	return 6 << 10
 }

@@ -18,9 +18,9 @@ const (
 
 	// stuckAfter is how long busy workers may all stay busy before they count as slow.
 	stuckAfter = 250 * time.Millisecond
-	// displaceAfter is how long a connection waits for a worker that there is no memory
-	// for, before it takes another's.
-	displaceAfter = 750 * time.Millisecond
+	// A connection that finds no memory for a worker takes another's if no wait has ended by
+	// itself for waitGrace, or once it has queued for longestQueue.
+	longestQueue = 5 * time.Second
 )
 
 // mostQuick bounds the workers that are not slow. More would only queue for the
@@ -30,10 +30,11 @@ var mostQuick = max(48, 2*runtime.GOMAXPROCS(0))
 // A workerPool lends workers. It is no sync.Pool, because a worker that is dropped
 // must stop its coroutine and release its memory.
 type workerPool struct {
-	server  *Server
-	slow    atomic.Int32 // workers that have had to wait since they were lent
-	queued  atomic.Int32 // connections in await
-	changed chan struct{}
+	server      *Server
+	slow        atomic.Int32 // workers that have had to wait since they were lent
+	queued      atomic.Int32 // connections in await
+	changed     chan struct{}
+	waitEndedAt atomic.Int64 // the clock, when a slow worker last came back without being displaced
 
 	// The first connection in the queue holds the token of turn, which guards the rest.
 	turn     chan struct{}
@@ -92,7 +93,7 @@ func (p *workerPool) await() *worker {
 				p.movedAt = now
 				return w
 			}
-			due := now-arrived > displaceAfter || p.server.overloaded()
+			due := now-time.Duration(p.waitEndedAt.Load()) > waitGrace || now-arrived > longestQueue
 			if due && now-displacedAt > idleGrace && (p.server.closeSlowestHead() || p.server.endLongestWait(memory.ErrBusy)) {
 				displacedAt = now
 			}
@@ -156,11 +157,14 @@ func (p *workerPool) signal() {
 	}
 }
 
-func (p *workerPool) put(w *worker) {
+func (p *workerPool) put(w *worker, displaced bool) {
 	p.mu.Lock()
 	if w.slow.Load() {
 		w.slow.Store(false)
 		p.slow.Add(-1)
+		if !displaced {
+			p.waitEndedAt.Store(int64(clock()))
+		}
 	}
 	p.free = append(p.free, w)
 	if p.closed {
