@@ -96,7 +96,7 @@ func (c *Config) divide() error {
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultConnections(c.MaxMemory))
 
 	total, value := int(c.MaxMemory), int(c.MaxValue)
-	runtime := runtimeCost + untouchedCost + total/256
+	runtime := runtimeCost + untouchedCost + total/768
 	heap, transit := int(c.MaxConnections)*(server.ConnectionMemory(c.TLSCertFile != "")+connectionShare)+requestsShare, transitShare
 	if c.ValkeyURL != "" {
 		runtime += fleet.Memory
