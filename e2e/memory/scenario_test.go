@@ -56,6 +56,7 @@ var scenarios = []scenario{
 	{"a sick origin in a fleet", setup{loader: true, fleet: true}, serving(0, (*rig).sickOrigin)},
 	{"a flood of leases", setup{}, serving(0, (*rig).leases)},
 	{"walks", setup{}, serving(32, (*rig).walks)},
+	{"long values in a fleet", setup{evicts: everyEntry, loader: true, fleet: true}, serving(1, (*rig).sharedHits, (*rig).largestBatches, (*rig).largeLoads)},
 	{"everything", setup{evicts: everyEntry, loader: true, swamps: true}, everything},
 	{"everything over TLS", setup{evicts: everyEntry, loader: true, tls: true, swamps: true}, everything},
 	{"everything in a fleet", setup{evicts: everyEntry, loader: true, fleet: true, swamps: true}, everything},

@@ -173,7 +173,7 @@ func TestARequestThatQueuesForMemoryKeepsItsSlot(t *testing.T) {
 	t.Parallel()
 	class, queued := memory.NewClass(1), make(chan bool, 2)
 	class.TryReserve(1)
-	f := start(t, Options{MaxConnections: 1}, func(w http.ResponseWriter, r *http.Request) {
+	f := start(t, Options{MaxConnections: 1}, func(_ http.ResponseWriter, r *http.Request) {
 		queued <- true
 		if err := class.Reserve(r.Context(), 1); !errors.Is(err, memory.ErrBusy) && r.URL.Path == "/first" {
 			t.Errorf("the wait ended with %v", err)
