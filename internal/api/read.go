@@ -16,7 +16,7 @@ import (
 func (a *API) get(w exchange, r *http.Request) error {
 	p := parse(w, r, "load", "touch", "lease", "key")
 	req := p.read()
-	req.Key = p.key()
+	req.Name = p.key()
 	var token string
 	if req.Lease > 0 {
 		token = p.lease()
@@ -32,10 +32,10 @@ func (a *API) get(w exchange, r *http.Request) error {
 	if err != nil && errors.Is(err, readthrough.ErrNoLoader) { // a bad request, not a read
 		return err
 	}
-	a.Meter.Read(req.Key, &res)
+	a.Meter.Read(req.Name, &res)
 	addCacheStatus(w, "", &res)
 	if err != nil {
-		return a.hintAtQuery(req.Key, err)
+		return a.hintAtQuery(req.Name, err)
 	}
 	return sendStored(w, r, &res)
 }
@@ -51,7 +51,7 @@ func sendStored(w exchange, r *http.Request, res *readthrough.Result) error {
 
 // extendLease answers as the read did that granted the lease.
 func (a *API) extendLease(w exchange, r *http.Request, req *readthrough.Request, token string) error {
-	if err := a.Store.ExtendLease(r.Context(), req.Key, token, req.Lease); err != nil {
+	if err := a.Store.ExtendLease(r.Context(), req.Name, token, req.Lease); err != nil {
 		return err
 	}
 	addCacheStatus(w, "", &readthrough.Result{Lease: token, Detail: "lease"})

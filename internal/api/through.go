@@ -115,7 +115,7 @@ func (a *API) readThrough(p *passage) error {
 		p.name = p.AppendName(p.name)
 		name = view.String(p.name)
 	}
-	res, err := a.Reads.Get(p.r.Context(), readthrough.Request{Key: name, Relay: &p.Relay})
+	res, err := a.Reads.Get(p.r.Context(), readthrough.Request{Name: name, Relay: &p.Relay})
 	defer res.Release()
 	a.Meter.Read(name, &res)
 	return a.relay(p, &res, err)
@@ -207,13 +207,8 @@ func (a *API) writeThrough(p *passage) error {
 	if err := a.addHeaders(p); err != nil {
 		return err
 	}
-	res, done, err := a.Reads.Write(p.r.Context(), &p.Request)
-	defer func() {
-		res.Release()
-		if done() != nil {
-			panic(http.ErrAbortHandler)
-		}
-	}()
+	res, err := a.Reads.Write(p.r.Context(), &p.Request)
+	defer res.Release()
 	return a.relay(p, &res, err)
 }
 

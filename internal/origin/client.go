@@ -41,7 +41,7 @@ func (c *Client) Send(ctx context.Context, req Request) (*Reply, error) {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Unsent = !x.sent
 	}
-	if req.Write && x.sent && errors.Is(err, memory.ErrBusy) { // a 503 would invite the caller to send it again
+	if errors.Is(err, memory.ErrBusy) && req.Write && x.sent { // a 503 would invite the caller to send it again
 		err = &Error{Reason: "the write was sent on, but there was no memory for the headers of its reply"}
 	}
 	if err != nil || r.Body == nil {
@@ -102,7 +102,7 @@ func isRedirect(status int) bool {
 // redirectTarget says where a reply leads, if the cache is to follow it. It follows for a
 // GET within the origin, unless the caller must first get a cookie.
 func (c *Client) redirectTarget(x *exchange, req *Request) (target string, follows bool) {
-	if !isRedirect(x.status) || req.Method != "" || x.header.first("Location") == "" {
+	if !isRedirect(x.status) || !req.isGet() || x.header.first("Location") == "" {
 		return "", false
 	}
 	if req.Relayed && x.header.has("Set-Cookie") && !c.loader.hasCredential() {

@@ -49,7 +49,7 @@ func TestRevalidationLeavesTheBodyInPlace(t *testing.T) {
 	var moved, total int
 	var addresses []*byte
 	for _, status := range []int{http.StatusOK, http.StatusNotModified} {
-		res, err := reader.Get(t.Context(), readthrough.Request{Key: "k"})
+		res, err := reader.Get(t.Context(), readthrough.Request{Name: "k"})
 		if err != nil || res.ForwardStatus != status {
 			t.Fatalf("got %+v, %v; want a load with %d", res, err, status)
 		}

@@ -65,9 +65,9 @@ func (l *Loader) Check(key string) error {
 }
 
 // takesDefaults is false for one user's read, unless the operator has asked to cache
-// just this API or path. Such replies often name no lifetime, and change at any time.
+// just this API, or POSTs to this path. Such replies often name no lifetime, and change at any time.
 func (l *Loader) takesDefaults(req *Request) bool {
-	return l.OwnTTL || l.ForceTTL || req.Method != "" || !req.Personal()
+	return l.OwnTTL || l.ForceTTL || !req.isGet() || !req.Personal()
 }
 
 // defaults is the verdict on a value whose reply names no times.

@@ -104,7 +104,7 @@ func (r *Reply) keepHeaders(l *Loader, h header) (err error) {
 func (r *Reply) judgeValue(l *Loader, req *Request, h header, rs *redirects) {
 	// Behind a redirect, validators would be sent to whichever target it has next time,
 	// which may have equal ones and another body. On a POST they would be preconditions.
-	if rs.count == 0 && req.Method == "" {
+	if rs.count == 0 && req.isGet() {
 		r.keepValidators(h)
 	}
 	rs.addTags(h)

@@ -77,9 +77,11 @@ func (req *Request) Personal() bool {
 	})
 }
 
+func (req *Request) isGet() bool { return req.Method == "" }
+
 // IsVariant reports whether a read has more to its identity than its key.
 func (req *Request) IsVariant() bool {
-	return len(req.Identity) > 0 || req.Method != "" || len(req.Content) > 0
+	return len(req.Identity) > 0 || !req.isGet() || len(req.Content) > 0
 }
 
 // AppendName appends the name of a read's variant. It sorts Identity.
@@ -161,7 +163,7 @@ func (c *Client) appendHead(dst, target []byte, req *Request) []byte {
 	switch length := req.bodyLength(); {
 	case length < 0:
 		dst = appendField(dst, "Transfer-Encoding", "chunked")
-	case length > 0 || req.Method != "":
+	case length > 0 || !req.isGet():
 		dst = appendField(dst, "Content-Length", strconv.FormatInt(length, 10))
 	}
 	return append(dst, "\r\n"...)

@@ -82,7 +82,7 @@ func (b *batchRead) beginWait() error {
 
 func (b *batchRead) request(i int) Request {
 	req := b.req
-	req.Key = b.keys[i]
+	req.Name = b.keys[i]
 	return req
 }
 
@@ -150,7 +150,7 @@ func (b *batchRead) startAhead(i int) bool {
 	req := b.request(i)
 	class, turns, forLoad := b.opts.Memory, slot(nil), 0
 	if l := b.loaderFor(&req); l != nil {
-		class, turns, forLoad = l.Memory, l.tryAhead(), loadCost+len(req.Key)+l.Origin.Cost(&origin.Request{Key: req.Key})
+		class, turns, forLoad = l.Memory, l.tryAhead(), loadCost+len(req.Name)+l.Origin.Cost(&origin.Request{Key: req.Name})
 		if turns == nil {
 			return false
 		}
@@ -205,7 +205,7 @@ func (b *batchRead) takeAhead(req Request) (Result, error) {
 		return a.res, a.err
 	}
 	if a.res.Cached || a.res.Stored {
-		it, err := b.store.Get(b.localCtx, req.Key, cache.Read{Again: true})
+		it, err := b.store.Get(b.localCtx, req.Name, cache.Read{Again: true})
 		if err == nil {
 			a.res.Item = it
 			return a.res, statusError(&it.Attributes)

@@ -33,7 +33,7 @@ func newCall(req *Request, l *loader) call {
 	if req.Relay != nil {
 		return call{Request: req.Relay.Request, loader: l, graphQL: req.Relay.GraphQL}
 	}
-	c := call{Request: origin.Request{Key: req.Key}, loader: l}
+	c := call{Request: origin.Request{Key: req.Name}, loader: l}
 	if req.TraceParent != "" {
 		c.Extra = append(c.Extra, origin.Field{Name: "Traceparent", Value: req.TraceParent})
 	}

@@ -35,20 +35,20 @@ func (r *Reader) read(ctx context.Context, req *Request) (Result, error) {
 		}
 		return Result{}, ErrNoLoader
 	}
-	it, miss := r.store.Get(ctx, req.Key, cache.Read{Touch: req.Touch, Again: req.again, Consistent: req.Consistent, Local: req.local})
+	it, err := r.store.Get(ctx, req.Name, cache.Read{Touch: req.Touch, Again: req.again, Consistent: req.Consistent, Local: req.local})
 	if req.Lease > 0 {
-		return r.readOrLease(ctx, req, it, miss)
+		return r.readOrLease(ctx, req, it, err)
 	}
-	if miss == nil && it.ReadAt < it.Expires {
+	if err == nil && it.ReadAt < it.Expires {
 		return cached(it, it.ReadAt)
 	}
 	switch l := r.loaderFor(req); {
-	case miss == nil:
+	case err == nil:
 		return r.readStale(ctx, req, it, l)
-	case l != nil && loadable(miss):
+	case l != nil && loadable(err):
 		return r.load(ctx, req, l, forwardMiss)
 	}
-	return Result{Detail: missDetail(miss)}, miss
+	return Result{Detail: missDetail(err)}, err
 }
 
 // Why a loader is asked.
@@ -63,7 +63,7 @@ func (r *Reader) loaderFor(req *Request) *loader {
 	if req.Mode == Never || req.Lease > 0 {
 		return nil
 	}
-	return r.loaderOf(req.Key)
+	return r.loaderOf(req.Name)
 }
 
 func loadable(miss error) bool {
@@ -83,7 +83,7 @@ func missDetail(miss error) string {
 // readStale answers for an entry past its lifetime. L is nil if there is to be no load.
 func (r *Reader) readStale(ctx context.Context, req *Request, it *cache.Item, l *loader) (Result, error) {
 	now := clock.Now()
-	pause := r.pauses.find(req.Key, it.Expires, now)
+	pause := r.pauses.find(req.Name, it.Expires, now)
 	switch {
 	case now < it.Expires.Add(it.StaleWhileRevalidate):
 		if l != nil && pause == nil {
@@ -100,7 +100,7 @@ func (r *Reader) readStale(ctx context.Context, req *Request, it *cache.Item, l 
 	}
 	res, err := r.load(ctx, req, l, forwardStale)
 	if isTransient(err) {
-		return r.orStale(ctx, req.Key, res, err)
+		return r.orStale(ctx, req.Name, res, err)
 	}
 	return res, err
 }

@@ -3,6 +3,7 @@ package readthrough
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -15,14 +16,14 @@ import (
 func TestMissesShareALoadThatOutlivesItsStarter(t *testing.T) {
 	withRig(t, func(r *rig) {
 		ctx, hangUp := context.WithCancel(r.t.Context())
-		starter, other := r.start(ctx, Request{Key: "a/1"}), r.read("a/1")
+		starter, other := r.start(ctx, Request{Name: "a/1"}), r.read("a/1")
 		hangUp()
 		r.want(starter, "error uri-miss unavailable in 0s")
 		r.want(other, "a/1#1 uri-miss stored collapsed in 1s")
 		r.want(r.read("a/1"), "a/1#1 hit in 0s")
 		r.want(r.read("c/1"), "error absent in 0s")
-		r.want(r.start(r.t.Context(), Request{Key: "a/2", Mode: Never}), "error absent in 0s")
-		r.want(r.start(r.t.Context(), Request{Key: "a/1", Mode: Always}), "a/1#2 request stored in 1s")
+		r.want(r.start(r.t.Context(), Request{Name: "a/2", Mode: Never}), "error absent in 0s")
+		r.want(r.start(r.t.Context(), Request{Name: "a/1", Mode: Always}), "a/1#2 request stored in 1s")
 	})
 }
 
@@ -30,7 +31,7 @@ func TestAQueuedLoadIsDroppedWithItsLastWaiter(t *testing.T) {
 	withRig(t, func(r *rig) {
 		ctx, hangUp := context.WithCancel(r.t.Context())
 		for i := range 20 {
-			r.start(ctx, Request{Key: fmt.Sprint("a/", i)})
+			r.start(ctx, Request{Name: fmt.Sprint("a/", i)})
 		}
 		hangUp()
 		time.Sleep(timeout)
@@ -123,7 +124,7 @@ func TestStaleIfErrorBacksOffAndEnds(t *testing.T) {
 		<-r.read("a/1")
 		r.answerWith(failing)
 		time.Sleep(time.Minute)
-		r.want(r.start(r.t.Context(), Request{Key: "a/1", Mode: Never}), "error expired in 0s")
+		r.want(r.start(r.t.Context(), Request{Name: "a/1", Mode: Never}), "error expired in 0s")
 		for i, pause := range []time.Duration{500, 1000, 2000, 4000, 8000, 8000} {
 			r.want(r.read("a/1"), "a/1#1 stale old stale-if-error in 1s")
 			time.Sleep((pause - 1) * time.Millisecond)
@@ -176,7 +177,7 @@ func TestRevalidation(t *testing.T) {
 func TestALongReplyIsServedFromTheStore(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.size = maxValue
-		res, err := r.Get(r.t.Context(), Request{Key: "a/1"})
+		res, err := r.Get(r.t.Context(), Request{Name: "a/1"})
 		if got := describe(&res, err); got != "a/1#1 uri-miss stored" || r.bodies.Held() > 0 {
 			r.t.Errorf("got %q, and its reader holds %d bytes of the loader's", got, r.bodies.Held())
 		}
@@ -190,9 +191,9 @@ func TestALongReplyIsServedFromTheStore(t *testing.T) {
 
 func TestLeases(t *testing.T) {
 	withRig(t, func(r *rig) {
-		ctx, req := r.t.Context(), Request{Key: "a/1", Lease: 10 * time.Second}
+		ctx, req := r.t.Context(), Request{Name: "a/1", Lease: 10 * time.Second}
 		holder, _ := r.Get(ctx, req)
-		impatient, patient := r.start(ctx, Request{Key: "a/1", Lease: time.Second}), r.start(ctx, req)
+		impatient, patient := r.start(ctx, Request{Name: "a/1", Lease: time.Second}), r.start(ctx, req)
 		r.want(impatient, "error lease-timeout in 1s")
 		e := &entry.Entry{Meta: entry.Meta{Key: "a/1", Expires: clock.Now().Add(time.Second)}, Value: []byte("computed")}
 		e.StaleWhileRevalidate = time.Minute
@@ -208,7 +209,7 @@ func TestLeases(t *testing.T) {
 }
 
 func (r *rig) relay(ctx context.Context, key string) <-chan string {
-	return r.start(ctx, Request{Key: key, Relay: &Relay{Request: origin.Request{Key: key, Relayed: true}}})
+	return r.start(ctx, Request{Name: key, Relay: &Relay{Request: origin.Request{Key: key, Relayed: true}}})
 }
 
 func TestOnlyARelayGetsABodyThatIsTooLargeToStore(t *testing.T) {
@@ -262,12 +263,62 @@ func TestAWriteBeatsTheLoadsOfItsPathAndParent(t *testing.T) {
 		r.latency['a'] = 2 * time.Second
 		list := r.read("a/x?page=2")
 		r.set(func() { r.latency['a'] = time.Second })
-		res, _, err := r.Write(r.t.Context(), &origin.Request{Method: "PATCH", Key: "a/x/7", Write: true, Relayed: true})
+		res, err := r.Write(r.t.Context(), &origin.Request{Method: "PATCH", Key: "a/x/7", Write: true, Relayed: true})
 		res.Release()
 		if err != nil {
 			r.t.Fatal(err)
 		}
 		r.want(list, "a/x?page=2#2 uri-miss superseded in 2s")
 		r.want(r.read("a/x/8"), "a/x/8#1 hit in 0s")
+	})
+}
+
+func TestAWriteDropsEachSpellingOfItsPath(t *testing.T) {
+	withRig(t, func(r *rig) {
+		spellings := []string{"a/x/é |", "a/x/%C3%A9%20%7C/?q", "a/x/%c3%a9%20|"}
+		for _, key := range spellings {
+			<-r.read(key)
+		}
+		res, _ := r.Write(r.t.Context(), &origin.Request{Method: "PUT", Key: spellings[2], Write: true, Relayed: true})
+		res.Release()
+		for _, key := range spellings {
+			r.want(r.start(r.t.Context(), Request{Name: key, Mode: Never}), "error absent in 0s")
+		}
+	})
+}
+
+// A probe is told of each part of a body.
+type probe func()
+
+func (p probe) Write(part []byte) (int, error) { p(); return len(part), nil }
+func (probe) Flush()                           {}
+
+func TestAValueLoadedDuringAWritesReplyIsGoneBeforeItsEnd(t *testing.T) {
+	withRig(t, func(r *rig) {
+		res, _ := r.Write(r.t.Context(), &origin.Request{Method: "PUT", Key: "a/1", Write: true, Relayed: true, Upload: http.NoBody})
+		defer res.Release()
+		r.want(r.read("a/1"), "a/1#2 uri-miss stored in 1s")
+		parts := 0
+		last := probe(func() {
+			parts++
+			r.want(r.start(r.t.Context(), Request{Name: "a/1", Mode: Never}), "error absent in 0s")
+		})
+		if err := res.WriteBody(r.t.Context(), last, last); err != nil || parts != 1 {
+			r.t.Errorf("%d parts were written: %v", parts, err)
+		}
+	})
+}
+
+func TestAPurgeBeatsAnAnswerThatIsNoValue(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.answerWith(func(_ origin.Request, reply *origin.Reply) error {
+			reply.Status, reply.Origin.Status, reply.Unstored = 202, 202, "status"
+			return nil
+		})
+		earlier := r.read("a/1")
+		r.purge(entry.Selector{Tags: "t"})
+		later := r.read("a/1")
+		r.want(earlier, "error uri-miss status in 1s")
+		r.want(later, "error uri-miss status in 2s")
 	})
 }

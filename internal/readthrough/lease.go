@@ -26,7 +26,7 @@ func (r *Reader) readOrLease(ctx context.Context, req *Request, it *cache.Item, 
 	if !IsMiss(miss) {
 		return Result{Detail: "unavailable"}, miss
 	}
-	token, err := r.store.Lease(ctx, req.Key, req.Lease, req.batch == nil)
+	token, err := r.store.Lease(ctx, req.Name, req.Lease, req.batch == nil)
 	switch {
 	case err == nil:
 		return Result{Lease: token, Detail: "lease"}, miss
@@ -40,7 +40,7 @@ func (r *Reader) readOrLease(ctx context.Context, req *Request, it *cache.Item, 
 
 // offerLease adds a lease to a stale value, unless another caller is refreshing it.
 func (r *Reader) offerLease(ctx context.Context, req *Request, res *Result) {
-	if token, err := r.store.Lease(ctx, req.Key, req.Lease, false); err == nil {
+	if token, err := r.store.Lease(ctx, req.Name, req.Lease, false); err == nil {
 		res.Lease, res.Detail = token, "lease"
 	}
 }

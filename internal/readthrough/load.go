@@ -166,6 +166,8 @@ func (r *Reader) callAndStore(ctx context.Context, ld *load, c *call, staleETag 
 		if result.audience == everyone && (err != nil || reply.Unstored == "tags") {
 			result.audience = unpurged
 		}
+	case result.audience == everyone && reply.Tags != "":
+		result.audience = unpurged
 	}
 	return result
 }

@@ -2,14 +2,10 @@ package readthrough
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/nexcached/nexcached/internal/entry"
-	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
 )
 
@@ -22,7 +18,7 @@ func (r *Reader) Bypass(ctx context.Context, relay *Relay) (Result, error) {
 
 // passRead makes a call of its own for a read that could not share a load's answer.
 func (r *Reader) passRead(ctx context.Context, req *Request, l *loader) (Result, error) {
-	if err := r.pauses.refusal(req.Key); err != nil {
+	if err := r.pauses.refusal(req.Name); err != nil {
 		return Result{Detail: "retry-after"}, err
 	}
 	if r.needsRange(req) {
@@ -35,7 +31,7 @@ func (r *Reader) passRead(ctx context.Context, req *Request, l *loader) (Result,
 
 // needsRange reports whether a read wants a range of a body that is too large to store.
 func (r *Reader) needsRange(req *Request) bool {
-	return req.Relay != nil && req.Relay.Range != nil && r.oversized.has(req.Key)
+	return req.Relay != nil && req.Relay.Range != nil && r.oversized.has(req.Name)
 }
 
 // passRange is passRead with the caller's range, if it has one.
@@ -86,60 +82,4 @@ func (r *Reader) callIn(s slot, c *call, deadline time.Time) (*origin.Reply, out
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	return r.call(ctx, c)
-}
-
-// Write sends a request on that may change something, and drops what it may have outdated.
-// The key has a loader. The caller must call done after it has sent the answer's body.
-func (r *Reader) Write(ctx context.Context, req *origin.Request) (_ Result, done func() error, _ error) {
-	c := call{Request: *req, loader: r.loaderOf(req.Key)}
-	reply, result := r.pass(ctx, &c, "write")
-	result.Forward = "method"
-	done = func() error { return nil }
-	if !mayHaveChanged(req, &result) {
-		return result.Result, done, result.err
-	}
-	paths, groups := outdated(c.loader.Settings, req.Key, reply)
-	invalidate := func() error { return r.store.Invalidate(context.Background(), paths, groups) }
-	if err := invalidate(); err != nil {
-		result.Release()
-		return result.Result, done, &origin.Error{Reason: "the write was sent on, but the cache could not drop what it outdates: " + err.Error()}
-	}
-	if reply != nil && (reply.Length < 0 || req.Upload != nil) { // its head may have come before its effect
-		done = invalidate
-	}
-	return result.Result, done, result.err
-}
-
-func mayHaveChanged(req *origin.Request, result *outcome) bool {
-	failure, fromOrigin := errors.AsType[*origin.Error](result.err)
-	unsent := fromOrigin && failure.Unsent || errors.Is(result.err, memory.ErrBusy)
-	refused := result.ForwardStatus >= http.StatusBadRequest && result.ForwardStatus < http.StatusInternalServerError
-	return req.Method != http.MethodOptions && !refused && !unsent
-}
-
-// outdated returns what a write to key may have changed: its path and that path's parent,
-// each with and without a final slash, and what the reply names. Reply may be nil.
-func outdated(l *origin.Loader, key string, reply *origin.Reply) (paths []string, groups entry.Selector) {
-	add := func(path string) {
-		for _, form := range [...]string{path, path + "/"} {
-			if strings.HasPrefix(form, l.Prefix) && len(form) <= entry.MaxKey && !slices.Contains(paths, form) {
-				paths = append(paths, form)
-			}
-		}
-	}
-	path := strings.TrimSuffix(entry.PathOf(key), "/")
-	add(path)
-	add(path[:max(strings.LastIndexByte(path, '/'), 0)])
-	if reply == nil {
-		return paths, groups
-	}
-	for name, value := range reply.Origin.Headers.All {
-		if name != "Location" && name != "Content-Location" {
-			continue
-		}
-		if named, _, under := l.KeyOf(key, value); under {
-			add(strings.TrimSuffix(entry.PathOf(named), "/"))
-		}
-	}
-	return paths, entry.Selector{Prefix: l.Prefix, Tags: reply.Invalidates}
 }

@@ -9,7 +9,8 @@
 //	share.go  a miss joins the entry's load, which waits for a slot (loader.go)
 //	load.go   the load makes a call, and gives the store its reply
 //	call.go   a call's reply is held or streamed, as its head decides
-//	pass.go   a write, or a read that can share nothing, makes a call of its own
+//	pass.go   a read that can share nothing makes a call of its own
+//	write.go  so does a write, and drops what it has outdated
 //	batch.go  many reads, side by side
 package readthrough
 
@@ -103,8 +104,8 @@ const (
 
 // Request is one read. Its strings may be borrowed.
 type Request struct {
-	// Key is the entry's name: a key or, with a Relay, that of a variant.
-	Key   string
+	// Name is the entry's: its key or, with a Relay, that of a variant.
+	Name  string
 	Mode  Mode
 	Touch time.Duration
 	// Lease, if above zero, asks for a lease of that length in place of a load.

@@ -169,7 +169,7 @@ func (r *rig) start(ctx context.Context, req Request) <-chan string {
 	return answer
 }
 
-func (r *rig) read(key string) <-chan string { return r.start(r.t.Context(), Request{Key: key}) }
+func (r *rig) read(key string) <-chan string { return r.start(r.t.Context(), Request{Name: key}) }
 
 func (r *rig) want(answer <-chan string, want string) {
 	r.t.Helper()

@@ -20,10 +20,10 @@ func (r *Reader) load(ctx context.Context, req *Request, l *loader, forward stri
 }
 
 func (r *Reader) awaitLoad(ctx context.Context, req *Request, l *loader, forward string) (Result, error) {
-	if err := l.Settings.Check(entry.KeyOf(req.Key)); err != nil {
+	if err := l.Settings.Check(entry.KeyOf(req.Name)); err != nil {
 		return Result{Detail: "failed"}, err
 	}
-	if err := r.pauses.refusal(req.Key); err != nil {
+	if err := r.pauses.refusal(req.Name); err != nil {
 		return Result{Detail: "retry-after"}, err
 	}
 	if ctx.Err() != nil {
@@ -62,10 +62,10 @@ func (r *Reader) join(req *Request, l *loader, forward string) (w waiter) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if req.Mode != Always {
-		w.load, w.tagsPurged = r.shareable(req.Key)
+		w.load, w.tagsPurged = r.shareable(req.Name)
 	}
 	if w.load == nil {
-		w.load = r.list(req.Key, l, forward)
+		w.load = r.list(req.Name, l, forward)
 	}
 	w.load.waiters++
 	w.queued = !w.load.started
@@ -140,10 +140,10 @@ func (r *Reader) open(ld *load) {
 // refresh starts a load that nobody waits for, unless one is under way. With no
 // slot free it starts none, which bounds the number of refreshes.
 func (r *Reader) refresh(req *Request, l *loader) {
-	if l.Settings.Check(entry.KeyOf(req.Key)) != nil {
+	if l.Settings.Check(entry.KeyOf(req.Name)) != nil {
 		return
 	}
-	if ld, s := r.listRefresh(req.Key, l); ld != nil {
+	if ld, s := r.listRefresh(req.Name, l); ld != nil {
 		r.start(ld, req, s)
 	}
 }
@@ -205,7 +205,7 @@ func (r *Reader) receive(ctx context.Context, req *Request, w waiter) (Result, e
 		return r.passRange(ctx, req, ld.loader)
 	case res.Stored && req.Touch > 0:
 		touched := Result{}
-		touched.Item, _ = r.store.Get(ctx, req.Key, cache.Read{Touch: req.Touch, Again: true})
+		touched.Item, _ = r.store.Get(ctx, req.Name, cache.Read{Touch: req.Touch, Again: true})
 		touched.Release()
 	}
 	return res, err
@@ -214,7 +214,7 @@ func (r *Reader) receive(ctx context.Context, req *Request, w waiter) (Result, e
 // receiveStored gets a load's answer from the store. Whatever that has now is at least as new.
 func (r *Reader) receiveStored(ctx context.Context, req *Request, l *loader, res Result) (Result, error) {
 	var err error
-	res.Item, err = r.store.Get(ctx, req.Key, cache.Read{Touch: req.Touch, Again: true})
+	res.Item, err = r.store.Get(ctx, req.Name, cache.Read{Touch: req.Touch, Again: true})
 	switch {
 	case loadable(err): // it has been removed or evicted, and another load's might be too
 		return r.passRead(ctx, req, l)
