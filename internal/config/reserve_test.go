@@ -22,7 +22,7 @@ func TestReserve(t *testing.T) {
 		{"a/=1MiB a/=2MiB", "", "pair 2 repeats a prefix"},
 		{tooMany.String(), "", "at most 64"},
 		{"a/=64MiB b/=64MiB", "", "NEXCACHED_RESERVE adds up to 128MiB, which is over half"},
-		{"a/=60MiB", "70MiB", "for a value of NEXCACHED_MAX_VALUE"},
+		{"a/=50MiB", "80MiB", "for a value of NEXCACHED_MAX_VALUE"},
 	} {
 		t.Setenv(prefix+"MAX_MEMORY", "256MiB")
 		t.Setenv(prefix+"MAX_VALUE", test.maxValue)
