@@ -21,7 +21,7 @@ func (a *API) relay(p *passage, res *readthrough.Result, failure error) error {
 	}
 	known, upstream := a.addOriginHeaders(p, it)
 	addCacheStatus(w, upstream, res)
-	addDates(w, it, !p.Write)
+	p.addDates(it)
 	for _, cookie := range res.Cookies {
 		w.AddHeader("Set-Cookie", cookie)
 	}
@@ -74,16 +74,30 @@ func (a *API) addOriginHeaders(p *passage, it *cache.Item) (known validators, ca
 	return known, cacheStatus
 }
 
-func addDates(w exchange, it *cache.Item, withAge bool) {
+func (p *passage) addDates(it *cache.Item) {
 	if it.Origin.Date == 0 {
 		return
 	}
-	buf := scratches.Get().(*scratch)
-	defer scratches.Put(buf)
-	w.AddHeader("Date", view.String(time.Unix(cmp.Or(it.Origin.Dated, it.Origin.Date), 0).UTC().AppendFormat(buf[:0], http.TimeFormat)))
-	if withAge {
-		w.AddValidHeader("Age", view.String(strconv.AppendInt(buf[:0], max(time.Now().Unix()-it.Origin.Date, 0), 10)))
+	p.w.AddHeader("Date", p.date.format(cmp.Or(it.Origin.Dated, it.Origin.Date)))
+	if !p.Write {
+		buf := scratches.Get().(*scratch)
+		defer scratches.Put(buf)
+		p.w.AddValidHeader("Age", view.String(strconv.AppendInt(buf[:0], max(time.Now().Unix()-it.Origin.Date, 0), 10)))
 	}
+}
+
+// An httpDate keeps the text of the last date, which the next hit of a busy entry needs again.
+type httpDate struct {
+	unix int64
+	text []byte
+}
+
+// format returns a text that is valid until the next call.
+func (d *httpDate) format(unix int64) string {
+	if unix != d.unix {
+		d.unix, d.text = unix, time.Unix(unix, 0).UTC().AppendFormat(d.text[:0], http.TimeFormat)
+	}
+	return view.String(d.text)
 }
 
 // rewriteURL makes a reference lead through the cache, if it lies under the loader's URL. The

@@ -34,6 +34,7 @@ type passage struct {
 	r      *http.Request
 	loader *origin.Loader
 	name   []byte // of its variant
+	date   httpDate
 }
 
 var passages = sync.Pool{New: func() any { return new(passage) }}
@@ -47,7 +48,7 @@ func (p *passage) recycle() {
 	clear(p.Extra)
 	clear(p.name[:cap(p.name)])
 	identity, extra := p.Identity[:0], p.Extra[:0]
-	*p = passage{name: p.name[:0]}
+	*p = passage{name: p.name[:0], date: p.date}
 	p.Identity, p.Extra = identity, extra
 	passages.Put(p)
 }

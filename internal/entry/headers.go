@@ -40,12 +40,20 @@ func notInValue(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
 func (h Headers) All(yield func(name, value string) bool) {
 	for rest := string(h); rest != ""; {
 		var line string
-		line, rest, _ = strings.Cut(rest, "\n")
-		name, value, _ := strings.Cut(line, ":")
+		line, rest = cut(rest, '\n')
+		name, value := cut(line, ':')
 		if !yield(name, value) {
 			return
 		}
 	}
+}
+
+// cut is strings.Cut for one byte, in half the time. A hit calls it twice for each header.
+func cut(s string, separator byte) (before, after string) {
+	if i := strings.IndexByte(s, separator); i >= 0 {
+		return s[:i], s[i+1:]
+	}
+	return s, ""
 }
 
 // KeepsHeader reports whether an entry keeps the origin's header of this name, which is in canonical form.

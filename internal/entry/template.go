@@ -41,14 +41,11 @@ func mayVary(name, value string) bool {
 
 // AppendJoined undoes Split. It appends no more than the two have together.
 func AppendJoined(dst []byte, template, values string) []byte {
-	for {
-		fixed, rest, found := strings.Cut(template, string(blank))
-		dst = append(dst, fixed...)
-		if !found {
-			return dst
-		}
-		var value string
-		value, values, _ = strings.Cut(values, "\n")
-		dst, template = append(dst, value...), rest
+	for values != "" {
+		var fixed, value string
+		fixed, template = cut(template, blank)
+		value, values = cut(values, '\n')
+		dst = append(append(dst, fixed...), value...)
 	}
+	return append(dst, template...)
 }

@@ -35,9 +35,17 @@ func (r *Reader) GetMany(ctx context.Context, keys []string, req Request, sink S
 	b := &batchRead{Reader: r, ctx: ctx, localCtx: ctx, keys: keys, req: req, sink: sink}
 	b.req.batch = b
 	defer b.stop()
-	var err error
+	local := b.req
+	local.local = true
 	for i, key := range keys {
-		b.res, err = b.answer(i)
+		local.Name = key
+		err := errWouldWait
+		if !b.isAhead(i) {
+			b.res, err = b.read(b.localCtx, &local)
+		}
+		if err != nil && b.mustWait(err) {
+			b.res, err = b.await(i)
+		}
 		wanted := sink.Take(key, &b.res, err)
 		b.res.Release()
 		if !wanted {
@@ -86,13 +94,9 @@ func (b *batchRead) request(i int) Request {
 	return req
 }
 
-func (b *batchRead) answer(i int) (Result, error) {
+// await answers a key that could not be answered at once.
+func (b *batchRead) await(i int) (Result, error) {
 	req := b.request(i)
-	if !b.isAhead(i) {
-		if res, err := b.getLocal(req); err == nil || !errors.Is(err, errWouldWait) {
-			return res, err
-		}
-	}
 	b.readAhead(i)
 	if b.isAhead(i) {
 		return b.takeAhead(req)
@@ -103,14 +107,13 @@ func (b *batchRead) answer(i int) (Result, error) {
 
 func (b *batchRead) isAhead(i int) bool { return len(b.ahead) > 0 && b.ahead[0].index == i }
 
-// getLocal waits for memory only once, since a thousand keys could otherwise take half an hour.
-func (b *batchRead) getLocal(req Request) (Result, error) {
-	req.local = true
-	res, err := b.Get(b.localCtx, req)
-	if err != nil && errors.Is(err, memory.ErrBusy) {
+// mustWait takes the error of a local read. Those wait for memory only once, since a thousand keys
+// could otherwise take half an hour.
+func (b *batchRead) mustWait(err error) bool {
+	if errors.Is(err, memory.ErrBusy) {
 		b.localCtx = expired
 	}
-	return res, err
+	return errors.Is(err, errWouldWait) || errors.Is(err, errAgain)
 }
 
 var expired = func() context.Context {
@@ -136,13 +139,13 @@ func (b *batchRead) readAhead(from int) {
 
 func (b *batchRead) wouldWait(i int) bool {
 	look := b.request(i)
-	look.again = true
+	look.local, look.again = true, true
 	if look.Lease > 0 { // a look takes none
 		look.Lease, look.Mode = 0, Never
 	}
-	res, err := b.getLocal(look)
+	res, err := b.read(b.localCtx, &look)
 	res.Release()
-	return errors.Is(err, errWouldWait)
+	return b.mustWait(err)
 }
 
 // startAhead charges the read to its loader, so that a slow origin keeps no other's reads back.
