@@ -48,7 +48,7 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 		&c.pins:           {Floor: max(total/16-384*kib, 64*kib), Max: max(value, min(total/2, loan)), Source: memory.Pinned},
 	}
 	if len(cfg.AdminAddr) > 0 {
-		table[&c.admin] = memory.Limits{Floor: 2 * (server.ConnectionMemory(false) + server.WorkerMemory), Max: total / 8}
+		table[&c.admin] = memory.Limits{Floor: 3 * (server.ConnectionMemory(false) + server.WorkerMemory), Max: total / 8}
 	}
 	c.loaders = make([]*memory.Class, len(cfg.Loaders))
 	for i := range c.loaders {

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -291,13 +292,28 @@ func atOnce(n int, request func(i int) (status int)) tally {
 	return counts
 }
 
-// holding starts n requests, calls meanwhile while all are unfinished, and then ends each with rest.
+// holding starts n requests, calls meanwhile while they are unfinished, and then ends each with
+// rest. It does not wait long for all to start, since some may be queued behind the others.
 func (r *rig) holding(n int, start func(i int) []string, meanwhile func(), rest string) tally {
-	ends := make([]func(string) int, n)
-	atOnce(n, func(i int) int {
-		ends[i] = r.converse(start(i)...)
-		return noReply
-	})
+	started, release := make(chan bool, n), make(chan bool)
+	counts := make(chan tally, 1)
+	go func() {
+		counts <- atOnce(n, func(i int) int {
+			end := r.converse(start(i)...)
+			started <- true
+			<-release
+			return end(rest)
+		})
+	}()
+	late, cancel := context.WithTimeout(r.t.Context(), 3*time.Second)
+	defer cancel()
+	for range n {
+		select {
+		case <-started:
+		case <-late.Done():
+		}
+	}
 	meanwhile()
-	return atOnce(n, func(i int) int { return ends[i](rest) })
+	close(release)
+	return <-counts
 }

@@ -128,7 +128,7 @@ func (p *workerPool) markAllSlow() {
 
 // start returns nil if there is no memory for another worker.
 func (p *workerPool) start() *worker {
-	if !p.server.opts.Workers.TryReserve(WorkerMemory) {
+	if !p.server.opts.Workers.TryReserve(WorkerMemory + p.server.opts.DeeperStack) {
 		return nil
 	}
 	p.mu.Lock()
@@ -192,7 +192,7 @@ func (p *workerPool) stopOldest(n int) {
 	for _, w := range p.free[:n] {
 		w.stop()
 		delete(p.all, w)
-		p.server.opts.Workers.Release(WorkerMemory)
+		p.server.opts.Workers.Release(WorkerMemory + p.server.opts.DeeperStack)
 	}
 	p.free = slices.Delete(p.free, 0, n)
 	p.unused = len(p.free)

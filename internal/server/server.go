@@ -46,6 +46,8 @@ type Options struct {
 	// long headers, TLS handshakes and TLS records. Those who hold a worker wait for
 	// Extras, so it must be a class of its own.
 	Connections, Workers, Extras *memory.Class
+	// DeeperStack is what handlers grow a stack by, beyond what WorkerMemory covers.
+	DeeperStack int
 	// ConnContext makes a parent for requests' contexts. Each is used by many
 	// requests, one at a time.
 	ConnContext func() context.Context
