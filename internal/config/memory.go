@@ -113,6 +113,9 @@ func (c *Config) divide() error {
 	if c.TLSCertFile != "" {
 		m.Cache.Memory -= tlsCost
 	}
+	if c.ValkeyURL != "" { // with long values of every kind under way, the peak is up to 4 MiB higher than on one instance
+		m.Cache.Memory -= min((total-leastMemory)/24, 4*mib)
+	}
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written
 		m.Cache.Memory -= 2 * persist.MarksMemory(m.Cache.MaxEntries())
 	}
