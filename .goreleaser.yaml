@@ -4,7 +4,7 @@ project_name: nexcached
 builds:
   - main: ./cmd/nexcached
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -pgo=cmd/nexcached/release.pgo]
     ldflags: ["-s -w -X main.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]

@@ -3,7 +3,7 @@ ARG TARGETARCH
 ARG VERSION
 WORKDIR /src
 COPY . .
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /nexcached ./cmd/nexcached \
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -pgo=cmd/nexcached/release.pgo -ldflags "-s -w -X main.version=$VERSION" -o /nexcached ./cmd/nexcached \
     && mkdir /data
 
 FROM scratch

@@ -1,13 +1,13 @@
 FUZZTIME ?= 10m
 SOAKTIME ?= 20m
 
-.PHONY: run build test lint bench fuzz soak image
+.PHONY: run build test lint bench profile fuzz soak image
 
 run:
 	go run ./cmd/nexcached
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/nexcached
+	CGO_ENABLED=0 go build -trimpath -pgo=cmd/nexcached/release.pgo -o bin/ ./cmd/nexcached
 
 # One package at a time: most start servers of their own.
 test:
@@ -27,6 +27,14 @@ lint:
 # Add ARGS=-write to renew docs/performance.md, or ARGS=-h for more.
 bench:
 	go run ./bench $(ARGS)
+
+# Renews the CPU profile that guides the compiler in a release. It is no default.pgo, which
+# would double the time of a first `go run`.
+profile:
+	work=$$(mktemp -d) && trap 'rm -r "$$work"' EXIT && \
+	CGO_ENABLED=0 go build -trimpath -tags profile -ldflags "-X main.profiles=$$work" -o $$work/nexcached ./cmd/nexcached && \
+	go run ./bench -binary $$work/nexcached -peers=false -round 2s -rows '^(hit/256B|miss/256B|put/1KiB|through/(hit-|miss|write)|batch/.*-100$$)' && \
+	go tool pprof -proto $$(find $$work -name '*.pprof' -size +0) >cmd/nexcached/release.pgo
 
 fuzz:
 	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=' ' read -r file name; do \

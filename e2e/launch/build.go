@@ -16,13 +16,14 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// Build compiles nexcached to an absolute path. As in a release, cgo is off, unless the flags ask for -race.
+// Build compiles nexcached to an absolute path. As in a release, cgo is off and a profile guides the
+// compiler, unless the flags ask for -race.
 func Build(ctx context.Context, path string, flags ...string) error {
-	cgo := "CGO_ENABLED=0"
+	cgo, profile := "CGO_ENABLED=0", "-pgo=cmd/nexcached/release.pgo"
 	if slices.Contains(flags, "-race") {
-		cgo = "CGO_ENABLED=1"
+		cgo, profile = "CGO_ENABLED=1", "-pgo=off"
 	}
-	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{"./cmd/nexcached"})
+	args := slices.Concat([]string{"build", "-buildvcs=false", profile, "-o", path}, flags, []string{"./cmd/nexcached"})
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Env = Root(), append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
