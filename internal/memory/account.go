@@ -197,7 +197,8 @@ func (a *Account) giveBack(r request) {
 	a.serveQueue()
 }
 
-// serveQueue grants what it can, the oldest first. One that must go on waiting holds up no other.
+// serveQueue grants what it can, the oldest first. One that must go on waiting holds up no other,
+// and neither does it hold up a newcomer: whatever fits is granted.
 func (a *Account) serveQueue() {
 	waiting := a.queue[:0]
 	for _, w := range a.queue {

@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"crypto/tls"
-	"fmt"
 	"reflect"
 	"sync"
 	"syscall"
@@ -40,14 +39,19 @@ func newTLSInput(c *tls.Conn) tlsInput {
 		records: fieldOf[bytes.Buffer](c, "rawInput"), plain: fieldOf[bytes.Reader](c, "input"), messages: fieldOf[bytes.Buffer](c, "hand"),
 		short: make([]byte, shortRecords),
 	}
+	if in.records == nil || in.plain == nil || in.messages == nil {
+		// Another version of Go has other fields, and is left to keep its own buffers.
+		in.records, in.plain, in.messages = new(bytes.Buffer), new(bytes.Reader), new(bytes.Buffer)
+	}
 	in.moveTo(in.short)
 	return in
 }
 
+// fieldOf returns nil if there is no such field.
 func fieldOf[T bytes.Buffer | bytes.Reader](c *tls.Conn, name string) *T {
 	field, found := reflect.TypeFor[tls.Conn]().FieldByName(name)
 	if !found || field.Type != reflect.TypeFor[T]() {
-		panic(fmt.Sprintf("this version of Go's tls.Conn has no field %s of type %v", name, reflect.TypeFor[T]()))
+		return nil
 	}
 	return (*T)(unsafe.Add(unsafe.Pointer(c), field.Offset))
 }
