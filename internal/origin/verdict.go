@@ -91,7 +91,7 @@ func (v *verdict) obey(d cachecontrol.Directives, age time.Duration, personal, u
 	switch {
 	case d.Has("private") && !personal:
 		v.private = "private"
-	case d.Has("no-store") && !(understood && d.Has("must-understand")):
+	case d.Has("no-store") && (!understood || !d.Has("must-understand")):
 		v.private = "no-store"
 	}
 }

@@ -208,7 +208,8 @@ func TestLeases(t *testing.T) {
 	})
 }
 
-func (r *rig) relay(ctx context.Context, key string) <-chan string {
+func (r *rig) relay(ctx context.Context) <-chan string {
+	const key = "a/1"
 	return r.start(ctx, Request{Name: key, Relay: &Relay{Request: origin.Request{Key: key, Relayed: true}}})
 }
 
@@ -222,7 +223,7 @@ func TestOnlyARelayGetsABodyThatIsTooLargeToStore(t *testing.T) {
 				}
 				return nil
 			})
-			first, second, plain := r.relay(r.t.Context(), "a/1"), r.relay(r.t.Context(), "a/1"), r.read("a/2")
+			first, second, plain := r.relay(r.t.Context()), r.relay(r.t.Context()), r.read("a/2")
 			r.want(first, "a/1#1 uri-miss streamed in 1s")
 			r.want(second, "a/1#3 uri-miss "+detail+" in 2s")
 			r.want(plain, "error uri-miss failed in 1s")
@@ -235,8 +236,8 @@ func TestAStreamWhoseStarterHasLeftIsNobodyElses(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.size = maxValue + 10
 		ctx, hangUp := context.WithCancel(r.t.Context())
-		r.relay(ctx, "a/1")
-		other := r.relay(r.t.Context(), "a/1")
+		r.relay(ctx)
+		other := r.relay(r.t.Context())
 		hangUp()
 		r.want(other, "a/1#2 uri-miss streamed in 2s")
 	})
