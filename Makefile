@@ -12,6 +12,7 @@ build:
 # One package at a time: most start servers of their own.
 test:
 	go test -race -p 1 -timeout 30m ./...
+	go test ./internal/api -run Allocates
 
 # golangci-lint caches findings by a file's content but with its path, so a
 # cache shared with another checkout reports that checkout's files.

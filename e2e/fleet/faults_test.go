@@ -29,7 +29,6 @@ func (c *checker) pauseVictim(meanwhile func()) {
 }
 
 func TestNoOldReadFromAPausedInstance(t *testing.T) {
-	harness.Slow(t)
 	url := harness.StartValkey(t, harness.ValkeyServer).URL()
 	check(t, url, url, func(c *checker) { c.pauseVictim(outlast) })
 }

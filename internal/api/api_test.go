@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -118,17 +119,22 @@ func hitter(tb testing.TB, size int, tokenLine string) func() {
 }
 
 func TestHitAllocatesNothing(t *testing.T) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes pools drop items; make test runs this without it")
+	}
 	for _, size := range []int{256, 64 << 10} {
 		for token, line := range tokenLines {
-			// Under the race detector a pool drops one item in four, so only some hits find all of theirs.
-			hit, free := hitter(t, size, line), 0
-			for range 500 {
-				if testing.AllocsPerRun(1, hit) == 0 {
-					free++
-				}
+			hit := hitter(t, size, line)
+			for range 20 { // which fill the pools
+				hit()
 			}
-			if free < 100 {
-				t.Errorf("token %s: only %d of 500 hits of %d bytes allocated nothing", token, free, size)
+			total := testing.AllocsPerRun(1, func() {
+				for range 500 {
+					hit()
+				}
+			})
+			if total > 5 { // a collection may empty a pool
+				t.Errorf("token %s: 500 hits of %d bytes made %.0f allocations", token, size, total)
 			}
 		}
 	}
