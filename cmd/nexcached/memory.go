@@ -31,11 +31,12 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 	total, loan := cfg.Memory.Account.Total(), cfg.Memory.Account.MaxLoan
 	value := int(cfg.MaxValue) + memory.Headroom
 	connections := int(cfg.MaxConnections) * server.ConnectionMemory(cfg.TLSCertFile != "")
+	worker := server.WorkerMemory + deeperStack(cfg)
 	c.connections = account.Class(memory.Limits{Floor: connections, Max: connections})
 	c.spare = account.Class(memory.Limits{Max: int(cfg.MaxMemory), Source: memory.Spare})
 
 	table := map[**memory.Class]memory.Limits{
-		&c.workers:        {Floor: 24 * server.WorkerMemory, Max: total},
+		&c.workers:        {Floor: 24 * worker, Max: total},
 		&c.extras:         {Floor: 96 * kib, Max: total},
 		&c.uploads:        {Floor: loan / 15, Max: max(value+total/12, total/3)},
 		&c.queries:        {Floor: 32 * kib, Max: max(total/8, 1024*kib+memory.Headroom)},
@@ -48,7 +49,7 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 		&c.pins:           {Floor: max(total/16-384*kib, 64*kib), Max: max(value, min(total/2, loan)), Source: memory.Pinned},
 	}
 	if len(cfg.AdminAddr) > 0 {
-		table[&c.admin] = memory.Limits{Floor: 3 * (server.ConnectionMemory(false) + server.WorkerMemory), Max: total / 8}
+		table[&c.admin] = memory.Limits{Floor: 3 * (server.ConnectionMemory(false) + worker), Max: total / 8}
 	}
 	c.loaders = make([]*memory.Class, len(cfg.Loaders))
 	for i := range c.loaders {
@@ -70,4 +71,12 @@ func newClasses(account *memory.Account, cfg *config.Config) (c classes) {
 		*class = account.Class(limits)
 	}
 	return c
+}
+
+// deeperStack is what a request's stack grows by in a fleet, through its calls to Valkey.
+func deeperStack(cfg *config.Config) int {
+	if cfg.ValkeyURL == "" {
+		return 0
+	}
+	return 8 * kib
 }

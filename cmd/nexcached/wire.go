@@ -117,13 +117,9 @@ func (in *instance) loaders() (loaders []readthrough.Loader) {
 }
 
 func (in *instance) newServer(slots int, connections, workers, extras *memory.Class) *server.Server {
-	deeper := 0
-	if in.fleet != nil { // by the calls to Valkey
-		deeper = 8 * kib
-	}
 	return server.New(server.Options{
 		MaxConnections: slots, StallTimeout: server.StallTimeout, Connections: connections, Workers: workers, Extras: extras,
-		ConnContext: api.ConnContext, DeeperStack: deeper, Log: in.log, LoggedHeader: "Cache-Status",
+		ConnContext: api.ConnContext, DeeperStack: deeperStack(in.cfg), Log: in.log, LoggedHeader: "Cache-Status",
 	})
 }
 
