@@ -129,7 +129,11 @@ func (b *batchRead) idle(req *Request) {
 }
 
 // readAhead starts the reads that would wait, from a key on, as far as there is room for them.
+// It starts many at once, since a fleet makes one call of the reads that come together.
 func (b *batchRead) readAhead(from int) {
+	if len(b.ahead) > mostAhead/2 {
+		return
+	}
 	for b.next = max(b.next, from); b.next < len(b.keys) && len(b.ahead) < mostAhead; b.next++ {
 		if b.wouldWait(b.next) && !b.startAhead(b.next) {
 			return
