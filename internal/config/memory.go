@@ -113,9 +113,6 @@ func (c *Config) divide() error {
 	if c.TLSCertFile != "" {
 		m.Cache.Memory -= tlsCost
 	}
-	if c.ValkeyURL != "" { // with long values of every kind under way, the peak is up to 4 MiB higher than on one instance
-		m.Cache.Memory -= min((total-leastMemory)/24, 4*mib)
-	}
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written
 		m.Cache.Memory -= 2 * persist.MarksMemory(m.Cache.MaxEntries())
 	}
@@ -126,7 +123,10 @@ func (c *Config) divide() error {
 			"NEXCACHED_MAX_CONNECTIONS of %d and NEXCACHED_LOADER_CONCURRENCY of %d: raise the memory, or lower one of the others",
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)
 	}
-	m.Account = memory.Options{Own: heap + transit, MaxLoan: c.maxLoan(), Runtime: runtime, LeastHeap: heap}
+	loan := c.maxLoan()
+	// With traffic of every kind at once, over TLS or in a fleet, a sidecar's peak was up to 2.6 MiB too high without it.
+	loanMargin := min((total-leastMemory)/14, 8*mib, max(loan-2*value, 0)) &^ (memory.LoanUnit - 1)
+	m.Account = memory.Options{Own: heap + transit, MaxLoan: loan - loanMargin, Margin: loanMargin, Runtime: runtime, LeastHeap: heap}
 	m.Account.BodyRoom = max(m.Account.Total()/12, 896*kib)
 	return c.Reserve.check(m.Cache.Room(), least)
 }

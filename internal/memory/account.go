@@ -13,6 +13,9 @@ type Options struct {
 	// Own is what the account has before it must borrow, and MaxLoan the most that it borrows.
 	Own, MaxLoan int
 	Lender       Lender
+	// Margin is borrowed on top of MaxLoan, and in proportion to a lesser loan. No class gets it: it
+	// is for the garbage that heavy traffic makes faster than the collector frees it.
+	Margin int
 	// BodyRoom is the part of the total that reservations leave to buffers. Otherwise
 	// requests could take it all, and each wait for the memory to read its body.
 	BodyRoom int
@@ -29,6 +32,7 @@ type Account struct {
 	// What the classes have of the total, where each has its floor at least: in all, and
 	// in reservations alone.
 	taken, takenByReservations int
+	floors                     int
 	queue                      []*waiter
 	growing                    []*Buffer // those that hold memory and may ask for more
 	loan
@@ -61,6 +65,7 @@ func (o Options) Total() int { return o.Own + o.MaxLoan - heapStep }
 func (a *Account) Class(limits Limits) *Class {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.floors += limits.Floor
 	a.taken += limits.Floor
 	a.takenByReservations += limits.Floor
 	return &Class{account: a, limits: limits}
@@ -74,7 +79,8 @@ func (c *Class) aboveFloor(held, n int) int {
 // hasRoom reports whether the total has n more bytes for c.
 func (a *Account) hasRoom(c *Class, n int) bool {
 	more := c.aboveFloor(c.reserved+c.buffered, n)
-	return more == 0 || c.limits.Source == Spare || a.taken+more <= a.opts.Total()
+	neverFits := a.floors+c.reserved+c.buffered+n > a.opts.Total()
+	return more == 0 || a.taken+more <= a.opts.Total() || c.limits.Source == Spare && neverFits
 }
 
 func (a *Account) allows(r request) bool {

@@ -15,8 +15,8 @@ const (
 	// Pinned memory is that of entries, which can't be evicted while they are read. It is
 	// a part of the total too.
 	Pinned
-	// Spare memory is what neither traffic nor entries are using. It may go beyond the
-	// total, and nobody waits for more of it.
+	// Spare memory is what neither traffic nor entries are using, so nothing is evicted for it.
+	// It may overdraw the total, for what would never fit in that.
 	Spare
 )
 

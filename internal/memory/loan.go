@@ -94,7 +94,7 @@ func (a *Account) redivide(heapLimit, borrowed int, evict bool) bool {
 
 	// Limits fall first, and rise only when the memory is there. Meanwhile a request that
 	// needs more is not covered, and so waits for this call to end.
-	heapFalls, more := heapLimit < a.heapLimit, borrowed-a.borrowed
+	heapFalls, more := heapLimit < a.heapLimit, a.withMargin(borrowed)-a.withMargin(a.borrowed)
 	a.heapLimit, a.mapLimit = min(a.heapLimit, heapLimit), min(a.mapLimit, mapLimit)
 	a.discardDownTo(mapLimit)
 	a.mu.Unlock()
@@ -117,6 +117,14 @@ func (a *Account) redivide(heapLimit, borrowed int, evict bool) bool {
 	defer a.mu.Unlock()
 	a.borrowed, a.heapLimit, a.mapLimit = borrowed, heapLimit, mapLimit
 	return true
+}
+
+// withMargin is what the lender gives up for a loan.
+func (a *Account) withMargin(borrowed int) int {
+	if a.opts.Margin == 0 {
+		return borrowed
+	}
+	return borrowed + min(borrowed, a.opts.MaxLoan)*(a.opts.Margin/LoanUnit)/a.opts.MaxLoan*LoanUnit
 }
 
 // trimLoan is Trim, unless nothing is borrowed.
