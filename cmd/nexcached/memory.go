@@ -80,3 +80,12 @@ func deeperStack(cfg *config.Config) int {
 	}
 	return 8 * kib
 }
+
+func (c *classes) crowded() bool {
+	const headroom = 32 * server.WorkerMemory
+	if !c.workers.TryReserve(headroom) {
+		return true
+	}
+	c.workers.Release(headroom)
+	return false
+}

@@ -94,7 +94,7 @@ func (in *instance) newAPI(store store, meter *stats.Meter) *api.API {
 	cfg := in.cfg
 	maxValue, ttl := int(cfg.MaxValue), time.Duration(cfg.TTL)
 	reads := readthrough.New(store, readthrough.Options{
-		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.classes.batches, Log: in.log, Meter: meter,
+		Loaders: in.loaders(), MaxValue: maxValue, Memory: in.classes.batches, Crowded: in.classes.crowded, Log: in.log, Meter: meter,
 	})
 	return api.New(api.Options{
 		Store: store, Reads: reads, Imports: in.dumpReader(in.classes.spare), Dump: in.dump, Meter: meter, Log: in.log,

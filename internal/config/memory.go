@@ -125,7 +125,11 @@ func (c *Config) divide() error {
 	}
 	loan := c.maxLoan()
 	// With traffic of every kind at once, over TLS or in a fleet, a sidecar's peak was up to 2.6 MiB too high without it.
-	loanMargin := min((total-leastMemory)/14, 8*mib, max(loan-2*value, 0)) &^ (memory.LoanUnit - 1)
+	loanMargin := min((total-leastMemory)/14, 8*mib, max(loan-2*value, 0))
+	if c.TLSCertFile == "" && c.ValkeyURL == "" {
+		loanMargin /= 4
+	}
+	loanMargin &^= memory.LoanUnit - 1
 	m.Account = memory.Options{Own: heap + transit, MaxLoan: loan - loanMargin, Margin: loanMargin, Runtime: runtime, LeastHeap: heap}
 	m.Account.BodyRoom = max(m.Account.Total()/12, 896*kib)
 	return c.Reserve.check(m.Cache.Room(), least)

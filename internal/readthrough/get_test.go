@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -321,5 +322,23 @@ func TestAPurgeBeatsAnAnswerThatIsNoValue(t *testing.T) {
 		later := r.read("a/1")
 		r.want(earlier, "error uri-miss status in 1s")
 		r.want(later, "error uri-miss status in 2s")
+	})
+}
+
+func TestOnlyAStalledLoaderRefusesReadsWhenMemoryIsShort(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.latency['a'], r.latency['b'] = time.Hour, 500*time.Millisecond
+		for i := range stalledWaiters + 4 {
+			r.read(fmt.Sprint("a/", i))
+			r.read(fmt.Sprint("b/", i))
+		}
+		time.Sleep(stalledAfter + time.Millisecond)
+		roomy := r.read("a/0")
+		r.crowded.Store(true)
+		r.want(r.read("a/0"), "error uri-miss unavailable in 0s")
+		if got := <-r.read("b/19"); !strings.Contains(got, "stored") {
+			r.t.Errorf("a busy loader's read got %q", got)
+		}
+		r.want(roomy, "error uri-miss collapsed timeout in 8.999s")
 	})
 }

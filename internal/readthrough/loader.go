@@ -6,10 +6,12 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
 )
@@ -35,6 +37,9 @@ type loader struct {
 	meter              Meter
 	log                zerolog.Logger
 	own, shared, ahead chan struct{}
+
+	waiters  atomic.Int32
+	answered atomic.Int64 // the clock, at its last call that did not fail, or when reads began to wait
 }
 
 // newLoaders gives a named loader all its calls for itself. The unnamed ones share
@@ -118,6 +123,22 @@ func (l *loader) awaitSlot(ctx context.Context, deadline time.Time, needless <-c
 	return nil, false
 }
 
+// A loader has stalled if so many reads wait for it, and it has answered none for so long.
+const (
+	stalledWaiters = 16
+	stalledAfter   = time.Second
+)
+
+func (l *loader) stalled() bool {
+	return l.waiters.Load() >= stalledWaiters && clock.Now().Sub(clock.Instant(l.answered.Load())) > stalledAfter
+}
+
+func (l *loader) beginWait() {
+	if l.waiters.Add(1) == 1 {
+		l.answered.Store(int64(clock.Now()))
+	}
+}
+
 // reserve waits for memory until a deadline, whether or not the caller stays.
 func (l *loader) reserve(cost int, deadline time.Time) error {
 	if l.Memory.TryReserve(cost) {
@@ -145,6 +166,9 @@ func (l *loader) report(req *origin.Request, result *outcome, took time.Duration
 	default:
 		failure = fault
 		l.log.Warn().Str("loader", l.Settings.Host()).AnErr("cause", fault.Cause).Msg(fault.Reason)
+	}
+	if failure == nil && name != "unavailable" {
+		l.answered.Store(int64(clock.Now()))
 	}
 	l.meter.Load(l.index, name, took, failure)
 }

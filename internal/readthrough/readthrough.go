@@ -71,8 +71,11 @@ type Options struct {
 	MaxValue int
 	// Memory is for the reads of a batch that wait for a fleet's Valkey.
 	Memory *memory.Class
-	Meter  Meter
-	Log    zerolog.Logger
+	// Crowded reports whether there is memory for only a few more requests. A loader that has
+	// stalled then gets no more reads to wait for it, or hits would queue behind them.
+	Crowded func() bool
+	Meter   Meter
+	Log     zerolog.Logger
 }
 
 // Reader is safe for concurrent use.

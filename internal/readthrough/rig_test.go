@@ -36,7 +36,8 @@ type rig struct {
 	cache  *cache.Cache
 	bodies *memory.Class
 
-	open atomic.Int32 // bodies
+	open    atomic.Int32 // bodies
+	crowded atomic.Bool
 
 	mu       sync.Mutex
 	latency  map[byte]time.Duration // by the key's first byte
@@ -55,7 +56,7 @@ func withRig(t *testing.T, test func(*rig)) {
 		defer c.Close()
 		r := &rig{t: t, cache: c, latency: map[byte]time.Duration{'a': time.Second, 'b': time.Second}}
 		r.bodies = memory.NewClass(2*maxValue + 4*concurrency*(loadCost+aheadCost))
-		opts := Options{MaxValue: maxValue, Log: zerolog.Nop(), Meter: r}
+		opts := Options{MaxValue: maxValue, Log: zerolog.Nop(), Meter: r, Crowded: r.crowded.Load}
 		for _, prefix := range []string{"a/", "b/"} {
 			settings := &origin.Loader{Prefix: prefix, Timeout: timeout, Concurrency: concurrency}
 			if err := settings.URL.Decode("http://127.0.0.1/{key}"); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // load answers a read from the entry's load: the one under way, or a new one.
@@ -35,6 +36,11 @@ func (r *Reader) awaitLoad(ctx context.Context, req *Request, l *loader, forward
 	if r.needsRange(req) {
 		return r.passRange(ctx, req, l)
 	}
+	if l.stalled() && r.opts.Crowded() {
+		return Result{Detail: "unavailable"}, memory.ErrBusy
+	}
+	l.beginWait()
+	defer l.waiters.Add(-1)
 	w := r.join(req, l, forward)
 	if w.queued {
 		w.starter = r.queue(ctx, req, w.load)
