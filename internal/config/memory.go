@@ -35,6 +35,9 @@ const (
 
 	// tlsCost is more of the executable, and the handshakes of connections that are refused.
 	tlsCost = 1 * mib
+	// tlsGarbage is for the records of a crowd's uploads. It is no part of the loan's margin,
+	// since that would leave no worker for some of the connections.
+	tlsGarbage = 2*mib + 512*kib
 
 	// idleAtStart is the part of the margin and of the room for garbage that a restore may use.
 	idleAtStart = 3 * mib
@@ -111,7 +114,7 @@ func (c *Config) divide() error {
 	m.Cache = cache.Options{Capacity: int(c.Capacity), MaxValue: value, Compression: bool(c.Compression), Reserves: c.Reserve}
 	m.Cache.Memory = total - programCost - margin - (runtime - untouchedCost) - heap - transit
 	if c.TLSCertFile != "" {
-		m.Cache.Memory -= tlsCost
+		m.Cache.Memory -= tlsCost + min((total-leastMemory)/30, tlsGarbage)
 	}
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written
 		m.Cache.Memory -= 2 * persist.MarksMemory(m.Cache.MaxEntries())
@@ -126,7 +129,7 @@ func (c *Config) divide() error {
 	loan := c.maxLoan()
 	// With traffic of every kind at once, over TLS or in a fleet, a sidecar's peak was up to 2.6 MiB too high without it.
 	loanMargin := min((total-leastMemory)/14, 8*mib, max(loan-2*value, 0))
-	if c.TLSCertFile == "" && c.ValkeyURL == "" {
+	if c.ValkeyURL == "" {
 		loanMargin /= 4
 	}
 	loanMargin &^= memory.LoanUnit - 1
