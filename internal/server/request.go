@@ -58,7 +58,13 @@ func (r *request) read() error {
 	if err := r.readFraming(); err != nil {
 		return err
 	}
-	return r.readTarget()
+	if err := r.readTarget(); err != nil {
+		return err
+	}
+	if r.worker.conn.tls != nil && (r.ContentLength < 0 || r.ContentLength > longRecords) {
+		return r.worker.reserveLongRecords()
+	}
+	return nil
 }
 
 // readFields reads the headers that concern the connection, and refuses those that

@@ -30,8 +30,9 @@ type tlsInput struct {
 	plain    *bytes.Reader // points into records
 	messages *bytes.Buffer // of handshakes
 
-	short []byte
-	long  *[longRecords]byte // nil unless it is reserved
+	short    []byte
+	long     *[longRecords]byte // nil unless it is reserved
+	usesLong bool
 }
 
 func newTLSInput(c *tls.Conn) tlsInput {
@@ -63,17 +64,34 @@ func (in *tlsInput) moveTo(buffer []byte) {
 }
 
 // outgrown reports whether TLS has made itself a buffer that is not reserved.
-func (in *tlsInput) outgrown() bool { return in.long == nil && in.records.Cap() > shortRecords }
+func (in *tlsInput) outgrown() bool { return !in.usesLong && in.records.Cap() > shortRecords }
 
 // growTLSInput waits for a buffer that holds the longest record.
 func (w *worker) growTLSInput() error {
 	in := &w.conn.tls.input
 	in.moveTo(in.short) // what TLS has made is garbage during the wait
+	if err := w.reserveLongRecords(); err != nil {
+		return err
+	}
+	in.moveTo(in.long[:])
+	in.usesLong = true
+	return nil
+}
+
+// reserveLongRecords is also called before a long body is read, whose first records may be short:
+//
+//  1. One upload gets memory for its body, and then waits for this buffer.
+//  2. The others have this buffer, and wait for memory for their bodies.
+//  3. None goes on, until some are refused.
+func (w *worker) reserveLongRecords() error {
+	in := &w.conn.tls.input
+	if in.long != nil {
+		return nil
+	}
 	if err := w.reserve(longRecords); err != nil {
 		return err
 	}
 	in.long = longRecordBuffers.Get().(*[longRecords]byte)
-	in.moveTo(in.long[:])
 	return nil
 }
 
@@ -93,7 +111,7 @@ func (c *conn) shrinkTLSInput() bool {
 	}
 	if in.long != nil {
 		longRecordBuffers.Put(in.long)
-		in.long = nil
+		in.long, in.usesLong = nil, false
 		c.server.opts.Extras.Release(longRecords)
 	}
 	return true
