@@ -93,6 +93,9 @@ func (r *reply) appendLine(lines []byte, name, value string) []byte {
 	if need > cap(lines) {
 		size := need + need/4
 		if size > ordinaryFields && r.failure == nil {
+			// The allocator hands out long slices in whole pages.
+			const page = 8 << 10
+			size = (size + page - 1) / page * page
 			r.failure = r.worker.reserveForRequest(size - cap(lines))
 		}
 		if r.failure != nil {
