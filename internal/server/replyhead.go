@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // ordinaryFields is the most bytes of a reply's header lines that WorkerMemory covers.
@@ -93,9 +95,7 @@ func (r *reply) appendLine(lines []byte, name, value string) []byte {
 	if need > cap(lines) {
 		size := need + need/4
 		if size > ordinaryFields && r.failure == nil {
-			// The allocator hands out long slices in whole pages.
-			const page = 8 << 10
-			size = (size + page - 1) / page * page
+			size = memory.RoundUp(size, 8<<10) // the allocator hands out long slices in whole pages
 			r.failure = r.worker.reserveForRequest(size - cap(lines))
 		}
 		if r.failure != nil {
