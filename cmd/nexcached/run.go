@@ -16,11 +16,7 @@ import (
 	"github.com/nexcached/nexcached/internal/server"
 )
 
-const (
-	adminConnections = 16
-	// trimInterval is how often memory that traffic has borrowed goes back to the entries.
-	trimInterval = 5 * time.Second
-)
+const adminConnections = 16
 
 // run serves until ctx ends.
 func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
@@ -54,7 +50,7 @@ func run(ctx context.Context, cfg *config.Config, log zerolog.Logger) error {
 	var background sync.WaitGroup
 	background.Go(func() { in.cache.Run(ctx, time.Duration(cfg.CleanupInterval)) })
 	background.Go(func() { cfg.Secrets.Run(ctx, log) })
-	background.Go(func() { in.trim(ctx) })
+	background.Go(func() { in.account.Run(ctx) })
 	if in.dump != nil {
 		background.Go(func() { in.dump.SaveEvery(ctx, time.Duration(cfg.DumpInterval)) })
 	}
@@ -71,17 +67,6 @@ func (in *instance) restore(ctx context.Context) error {
 	account := memory.NewAccount(memory.Options{Own: in.cfg.Memory.Restore, Lender: in.cache})
 	defer account.Trim()
 	return in.dump.Restore(ctx, in.dumpReader(account.Class(memory.Limits{Max: int(in.cfg.MaxMemory), Source: memory.Spare})))
-}
-
-func (in *instance) trim(ctx context.Context) {
-	for tick := time.Tick(trimInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			in.account.Trim()
-		}
-	}
 }
 
 func (in *instance) stop() error {

@@ -30,15 +30,11 @@ const (
 	margin      = 2 * mib          // for when all are used up and the whole executable is paged in
 
 	// untouchedCost is what the runtime counts against its limit and never makes resident:
-	// the profiler's table, most of its own tables, and the headroom that it leaves.
-	untouchedCost = 4*mib + 512*kib
+	// the profiler's table, and most of its own tables.
+	untouchedCost = 4 * mib
 
 	// tlsCost is more of the executable, and the handshakes of connections that are refused.
 	tlsCost = 1 * mib
-	// tlsGarbage is for the records of a crowd's uploads. It is no part of the loan's margin,
-	// since that would leave no worker for some of the connections.
-	tlsGarbage = 2*mib + 512*kib
-
 	// idleAtStart is the part of the margin and of the room for garbage that a restore may use.
 	idleAtStart = 3 * mib
 
@@ -114,7 +110,7 @@ func (c *Config) divide() error {
 	m.Cache = cache.Options{Capacity: int(c.Capacity), MaxValue: value, Compression: bool(c.Compression), Reserves: c.Reserve}
 	m.Cache.Memory = total - programCost - margin - (runtime - untouchedCost) - heap - transit
 	if c.TLSCertFile != "" {
-		m.Cache.Memory -= tlsCost + min((total-leastMemory)/30, tlsGarbage)
+		m.Cache.Memory -= tlsCost
 	}
 	if c.DumpPath != "" { // two sets of marks exist while a dump is written
 		m.Cache.Memory -= 2 * persist.MarksMemory(m.Cache.MaxEntries())
@@ -127,13 +123,8 @@ func (c *Config) divide() error {
 			c.MaxValue, c.MaxMemory, c.MaxConnections, c.LoaderConcurrency)
 	}
 	loan := c.maxLoan()
-	// With traffic of every kind at once, over TLS or in a fleet, a sidecar's peak was up to 2.6 MiB too high without it.
-	loanMargin := min((total-leastMemory)/14, 8*mib, max(loan-2*value, 0))
-	if c.ValkeyURL == "" {
-		loanMargin /= 4
-	}
-	loanMargin &^= memory.LoanUnit - 1
-	m.Account = memory.Options{Own: heap + transit, MaxLoan: loan - loanMargin, Margin: loanMargin, Runtime: runtime, LeastHeap: heap}
+	loanMargin := min((total-leastMemory)/56, 2*mib, max(loan-2*value, 0)/4)
+	m.Account = memory.Options{Own: heap + transit, MaxLoan: loan, Margin: loanMargin, Runtime: runtime, LeastHeap: heap}
 	m.Account.BodyRoom = max(m.Account.Total()/12, 896*kib)
 	return c.Reserve.check(m.Cache.Room(), least)
 }

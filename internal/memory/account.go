@@ -13,8 +13,8 @@ type Options struct {
 	// Own is what the account has before it must borrow, and MaxLoan the most that it borrows.
 	Own, MaxLoan int
 	Lender       Lender
-	// Margin is borrowed on top of MaxLoan, and in proportion to a lesser loan. No class gets it: it
-	// is for the garbage that heavy traffic makes faster than the collector frees it.
+	// Margin is the part of MaxLoan that no class gets. It is for what the runtime keeps
+	// after reservations have ended.
 	Margin int
 	// BodyRoom is the part of the total that reservations leave to buffers. Otherwise
 	// requests could take it all, and each wait for the memory to read its body.
@@ -59,7 +59,7 @@ func NewAccount(opts Options) *Account {
 
 // Total is the most that the classes hold together. It leaves out what the runtime's
 // limit is rounded up by.
-func (o Options) Total() int { return o.Own + o.MaxLoan - heapStep }
+func (o Options) Total() int { return o.Own + o.MaxLoan - o.Margin - heapStep }
 
 // Class adds a class.
 func (a *Account) Class(limits Limits) *Class {
@@ -117,13 +117,11 @@ func (a *Account) count(r request, n int) {
 // try grants r if it need not wait.
 func (a *Account) try(r request) bool {
 	a.mu.Lock()
-	allowed := a.allows(r)
-	if allowed {
-		a.count(r, r.n)
+	if !a.allows(r) {
+		a.mu.Unlock()
+		return false
 	}
-	covered := a.covered()
-	a.mu.Unlock()
-	return allowed && (covered || a.cover(r) == nil)
+	return a.grantAndUnlock(r) == nil
 }
 
 // take grants r, after a wait if need be.
@@ -135,6 +133,10 @@ func (a *Account) take(ctx context.Context, r request) error {
 		a.mu.Unlock()
 		return a.await(ctx, w)
 	}
+	return a.grantAndUnlock(r)
+}
+
+func (a *Account) grantAndUnlock(r request) error {
 	a.count(r, r.n)
 	covered := a.covered()
 	a.mu.Unlock()
@@ -164,14 +166,29 @@ func (a *Account) await(ctx context.Context, w *waiter) error {
 		if len(a.queue) > 0 && a.queue[0] == w {
 			a.serveQueue() // a body may have stalled
 		}
-		if w.class.served != served {
+		if w.class.served != served || hasDeadline && !a.isBlocked(w) {
 			movedAt, served = time.Now(), w.class.served
 		}
 		a.mu.Unlock()
-		if !hasDeadline && (time.Since(movedAt) > patience || time.Since(began) > longestWait) {
+		if time.Since(movedAt) > patience || !hasDeadline && time.Since(began) > longestWait {
 			return a.leave(w, ErrBusy)
 		}
 	}
+}
+
+// isBlocked reports whether w is a body, and no body of its class is going to free memory:
+//
+//  1. Loads read a part of their bodies, each while there is room for the rest.
+//  2. Other requests take that room, and then wait for memory too.
+//  3. All would hold what they have, until the loads' deadline.
+func (a *Account) isBlocked(w *waiter) bool {
+	queued := 0
+	for _, other := range a.queue {
+		if other.class == w.class && other.buffer != nil {
+			queued += other.buffer.held
+		}
+	}
+	return w.buffer != nil && queued == w.class.buffered
 }
 
 // refusal is the error of a wait that ctx has ended.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -99,6 +101,32 @@ func TestHowLongAWaitLasts(t *testing.T) {
 					t.Errorf("got %v after %v", err, waited)
 				}
 			})
+		})
+	}
+}
+
+func TestABodyWaitsForItsDeadlineOnlyBehindOneThatGoesOn(t *testing.T) {
+	for behindABody, want := range map[bool]time.Duration{true: time.Minute, false: patience} {
+		synctest.Test(t, func(t *testing.T) {
+			a, _ := newAccount(t, 0, 0)
+			c := a.Class(Limits{Max: mib})
+			other := a.Class(Limits{Max: mib})
+			if behindABody {
+				other = c
+			}
+			first, second := other.Buffer(mib), c.Buffer(mib)
+			defer first.Release()
+			defer second.Release()
+			if err := first.Grow(t.Context(), mib); err != nil {
+				t.Fatal(err)
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			began := time.Now()
+			err := second.Grow(ctx, mib)
+			if took := time.Since(began); !errors.Is(err, ErrBusy) || took < want || took > want+3*stallTime {
+				t.Errorf("behind a body of its class (%t): %v after %s, want %s", behindABody, err, took, want)
+			}
 		})
 	}
 }
@@ -220,6 +248,64 @@ func TestSpareMemoryEvictsNothingAndGoesBackAtOnce(t *testing.T) {
 		t.Errorf("got %v and %v", first, second)
 	}
 	buf.Release()
+	if lent := l.lent.Load(); lent != 0 {
+		t.Errorf("%d bytes are still lent", lent)
+	}
+}
+
+// newRuntimeAccount returns an account that keeps the limit of this process's runtime.
+func newRuntimeAccount(t *testing.T) (*Account, *lender) {
+	before := debug.SetMemoryLimit(-1)
+	t.Cleanup(func() { debug.SetMemoryLimit(before) })
+	runtime.GC()
+	l := new(lender)
+	return NewAccount(Options{Own: 4 * mib, MaxLoan: 32 * mib, Runtime: runtimeKeeps(), Lender: l}), l
+}
+
+func TestHeapThatNobodyReservedIsBorrowedToo(t *testing.T) {
+	a, l := newRuntimeAccount(t)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var running sync.WaitGroup
+	running.Go(func() { a.Run(ctx) })
+	unreserved := make([]byte, 16*mib)
+	for l.lent.Load() < 11*mib && ctx.Err() == nil {
+		runtime.GC()
+	}
+	if ctx.Err() != nil {
+		t.Errorf("%d bytes are lent, while the runtime holds 12 MiB more than the account's own", l.lent.Load())
+	}
+	stop()
+	running.Wait()
+	runtime.KeepAlive(unreserved)
+}
+
+func TestWhatTheRuntimeKeepsStaysLent(t *testing.T) {
+	a, l := newRuntimeAccount(t)
+	c := a.Class(Limits{Max: 32 * mib})
+	if !c.TryReserve(24 * mib) {
+		t.Fatal("the reservation was refused")
+	}
+	objects := make([]*[kib]byte, 16*kib)
+	for i := range objects {
+		objects[i] = new([kib]byte)
+	}
+	for i := range objects { // a quarter of them stay, on every page
+		objects[i] = objects[i&^3]
+	}
+	c.Release(20 * mib)
+	a.Trim()
+	if lent := l.lent.Load(); lent < 11*mib {
+		t.Errorf("%d bytes are lent, while the runtime keeps 12 MiB more than the account's own", lent)
+	}
+	body := c.Buffer(24 * mib)
+	if err := body.Grow(t.Context(), 24*mib); !errors.Is(err, ErrBusy) || l.most.Load() > 32*mib {
+		t.Errorf("a body that has no room beside those pages got %v, and %d bytes were lent", err, l.most.Load())
+	}
+	body.Release()
+
+	runtime.KeepAlive(objects)
+	c.Release(4 * mib)
+	a.Trim()
 	if lent := l.lent.Load(); lent != 0 {
 		t.Errorf("%d bytes are still lent", lent)
 	}

@@ -49,7 +49,8 @@ func (c *Class) Buffer(limit int) *Buffer {
 }
 
 // Grow raises the capacity of B to size, or to the buffer's limit if that is less. It
-// waits as Reserve does. The bytes move only when the buffer first passes Small.
+// waits as Reserve does, but not for its deadline if all its class's bodies wait.
+// The bytes move only when the buffer first passes Small.
 func (buf *Buffer) Grow(ctx context.Context, size int) error {
 	size = min(size, buf.limit)
 	switch {

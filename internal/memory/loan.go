@@ -52,15 +52,25 @@ func (a *Account) covered() bool {
 func (a *Account) cover(r request) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
-	a.mu.Lock()
-	covered, heapLimit, borrowed := a.covered(), a.heapLimit, a.borrowed
-	a.mu.Unlock()
 	evict := r.class.limits.Source != Spare
-	if covered || a.redivide(heapLimit, borrowed, evict) {
+	a.mu.Lock()
+	affordable := a.mayBorrow()
+	if !evict {
+		affordable = min(affordable, a.borrowed)
+	}
+	covered, heapIsInTheWay := a.covered(), a.heapLimit+a.buffered > a.opts.Own+affordable
+	a.mu.Unlock()
+	if covered {
+		return nil
+	}
+	if heapIsInTheWay {
+		a.lowerHeapLimit(0)
+	}
+	if a.redivide(0, a.borrowed, evict) {
 		return nil
 	}
 	a.giveBack(r)
-	a.redivide(heapLimit, borrowed, false)
+	a.redivide(0, a.borrowed, false)
 	return ErrBusy
 }
 
@@ -72,37 +82,30 @@ func (a *Account) Trim() {
 	a.discardDownTo(0)
 	heapLimit := min(a.opts.LeastHeap, a.opts.Own-a.buffered)
 	a.mu.Unlock()
+	a.lowerHeapLimit(heapLimit)
 	a.redivide(heapLimit, 0, false)
 }
 
 // redivide sets the limits and the loan to what is held, or to heapLimit and borrowed
-// where those are more and can be afforded. It reports whether the lender went along.
+// where those are more. It reports whether the cap and the lender allowed that.
 func (a *Account) redivide(heapLimit, borrowed int, evict bool) bool {
 	a.mu.Lock()
-	affordable := a.mayBorrow()
-	if !evict {
-		affordable = min(affordable, a.borrowed)
-	}
-	leastHeap := RoundUp(a.heap, heapStep)
-	heapLimit = max(heapLimit, leastHeap)
-	if heapLimit+a.buffered > a.opts.Own+affordable {
-		heapLimit = leastHeap
-	}
+	heapLimit = max(heapLimit, a.heapLimit, RoundUp(a.heap, heapStep))
 	needed := RoundUp(max(heapLimit+a.buffered-a.opts.Own, 0), LoanUnit)
+	if needed > a.mayBorrow() {
+		a.mu.Unlock()
+		return false
+	}
 	borrowed = max(needed, min(borrowed, a.mayBorrow()))
 	mapLimit := a.opts.Own + borrowed - heapLimit
 
 	// Limits fall first, and rise only when the memory is there. Meanwhile a request that
 	// needs more is not covered, and so waits for this call to end.
-	heapFalls, more := heapLimit < a.heapLimit, a.withMargin(borrowed)-a.withMargin(a.borrowed)
-	a.heapLimit, a.mapLimit = min(a.heapLimit, heapLimit), min(a.mapLimit, mapLimit)
+	a.mapLimit = min(a.mapLimit, mapLimit)
 	a.discardDownTo(mapLimit)
 	a.mu.Unlock()
 
-	if heapFalls && a.opts.Runtime > 0 {
-		debug.SetMemoryLimit(int64(a.opts.Runtime + heapLimit))
-		debug.FreeOSMemory()
-	}
+	more := borrowed - a.borrowed
 	if more < 0 {
 		a.opts.Lender.Reclaim(-more)
 	}
@@ -117,14 +120,6 @@ func (a *Account) redivide(heapLimit, borrowed int, evict bool) bool {
 	defer a.mu.Unlock()
 	a.borrowed, a.heapLimit, a.mapLimit = borrowed, heapLimit, mapLimit
 	return true
-}
-
-// withMargin is what the lender gives up for a loan.
-func (a *Account) withMargin(borrowed int) int {
-	if a.opts.Margin == 0 {
-		return borrowed
-	}
-	return borrowed + min(borrowed, a.opts.MaxLoan)*(a.opts.Margin/LoanUnit)/a.opts.MaxLoan*LoanUnit
 }
 
 // trimLoan is Trim, unless nothing is borrowed.

@@ -8,7 +8,8 @@
 //	class.go    the calls that users make
 //	buffer.go   a body, which takes memory as it arrives
 //	account.go  who may have memory now, and the queue of those who may not
-//	loan.go     where it comes from: the loan, the runtime's limit, and mappings
+//	loan.go     where it comes from: the loan, divided between the heap and mappings
+//	runtime.go  the heap's part follows what the Go runtime is measured to keep
 //	map.go      the system's calls
 package memory
 

@@ -1,8 +1,6 @@
 package server
 
-import (
-	"context"
-)
+import "context"
 
 const (
 	inputBuffer  = 4 << 10
