@@ -57,8 +57,9 @@ func (c *Cache) purgeTagged(sel entry.Selector, now clock.Instant) (purged int) 
 	pace := pacer{cache: c}
 	var key []byte // a copy, since the record goes
 	for tag := range sel.Tags.All {
+		withTag := entry.Selector{Prefix: sel.Prefix, Tags: entry.Tags(tag)}
 		for r := range c.lru.Tagged(tag) {
-			if rec := c.lru.Record(r); c.covers(sel, rec) {
+			if rec := c.lru.Record(r); c.covers(withTag, rec) {
 				key = append(key[:0], rec.Key()...)
 				purged += c.purgeOne(r, now)
 				purged += c.purgeOwned(lru.Variants, view.String(key), now, &pace)
