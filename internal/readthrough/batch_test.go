@@ -87,11 +87,12 @@ func TestABatchThatHangsKeepsNoOtherFromLoadingAhead(t *testing.T) {
 
 func TestABatchThatIsLeftStartsNoMoreLoads(t *testing.T) {
 	withRig(t, func(r *rig) {
-		ctx, cancel := context.WithTimeout(r.t.Context(), 1500*time.Millisecond)
+		// It leaves during the first calls. How many follow those depends on which keys got their slots.
+		ctx, cancel := context.WithTimeout(r.t.Context(), 500*time.Millisecond)
 		defer cancel()
 		r.GetMany(ctx, numbered("a/", 400), Request{}, &recorder{})
 		time.Sleep(timeout)
-		r.wantCalls(2 * (concurrency - 1))
+		r.wantCalls(concurrency - 1)
 	})
 }
 
