@@ -68,7 +68,7 @@ func (a *API) through(w exchange, r *http.Request) error {
 	case isRead(r.Method), r.Method == http.MethodPost && p.loader.CachesPost(p.Key):
 		return a.queryThrough(p)
 	}
-	if err := a.allowWrite(p, fmt.Sprintf("%.20s", r.Method)); err != nil {
+	if err := a.allowWrite(p, r.Method[:min(len(r.Method), 20)]); err != nil {
 		return err
 	}
 	if r.ContentLength < 0 || r.ContentLength > memory.Small {

@@ -112,28 +112,27 @@ func (h header) retryAfter() time.Duration {
 // ETag that the entry has as its validator. The parser has checked their bytes, which
 // entry.NewHeaders would do again on every miss.
 func (h header) kept(validator string) (entry.Headers, error) {
-	hopByHop, names, size := h.directives("Connection"), make([]string, 0, 32), 0
+	hopByHop, fields, size := h.directives("Connection"), make(Fields, 0, 32), 0
 	for name, values := range h {
 		if !entry.KeepsHeader(name) || hopByHop.Has(name) || name == "Etag" && validator != "" {
 			continue
 		}
-		names = append(names, name)
 		for _, value := range values {
+			fields = append(fields, Field{name, value})
 			size += len(name) + len(value) + len(":\n")
 		}
 	}
 	if size > entry.MaxHeaders {
 		return "", fmt.Errorf("the headers may have at most %d bytes together", entry.MaxHeaders)
 	}
-	slices.Sort(names)
+	fields.sort()
 	var kept strings.Builder
 	kept.Grow(size)
-	for _, name := range names {
-		for _, value := range h[name] {
-			for _, part := range [...]string{name, ":", value, "\n"} {
-				kept.WriteString(part)
-			}
-		}
+	for _, field := range fields {
+		kept.WriteString(field.Name)
+		kept.WriteByte(':')
+		kept.WriteString(field.Value)
+		kept.WriteByte('\n')
 	}
 	return entry.Headers(kept.String()), nil
 }

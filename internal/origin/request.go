@@ -32,6 +32,11 @@ func (fs Fields) Has(name string) bool {
 	return slices.ContainsFunc(fs, func(f Field) bool { return f.Name == name })
 }
 
+// sort keeps the order of the lines with one name.
+func (fs Fields) sort() {
+	slices.SortStableFunc(fs, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
+}
+
 func (fs Fields) size() (bytes int) {
 	for _, field := range fs {
 		bytes += len(field.Name) + len(field.Value) + 32
@@ -86,7 +91,7 @@ func (req *Request) IsVariant() bool {
 
 // AppendName appends the name of a read's variant. It sorts Identity.
 func (req *Request) AppendName(dst []byte) []byte {
-	slices.SortStableFunc(req.Identity, func(a, b Field) int { return cmp.Compare(a.Name, b.Name) })
+	req.Identity.sort()
 	// The request is spelt out as it is on the wire, where no two are alike.
 	text := append(append(dst, req.Method...), "\r\n"...)
 	for _, field := range req.Identity {

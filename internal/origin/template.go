@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-
-	"github.com/nexcached/nexcached/internal/view"
 )
 
 // ErrKeyEscapes says that a key would lead outside its place in the loader's URL.
@@ -99,7 +97,7 @@ func (t *Template) hasDotSegment(escaped []byte) bool {
 	if !bytes.ContainsAny(escaped, ".%") {
 		return false
 	}
-	path := view.String(escaped)
+	path := string(escaped)
 	if t.reserved {
 		path, _ = url.PathUnescape(path) // expand has left only valid escapes
 		path = strings.ReplaceAll(path, `\`, "/")

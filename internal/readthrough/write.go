@@ -81,7 +81,7 @@ func mayHaveChanged(req *origin.Request, result *outcome) bool {
 // and what the reply names. Reply may be nil.
 func outdated(l *origin.Loader, key string, reply *origin.Reply) (paths []string, groups entry.Selector) {
 	path := strings.TrimSuffix(entry.PathOf(key), "/")
-	paths = appendSpellings(paths, l, path)
+	paths = appendSpellings(make([]string, 0, 4), l, path)
 	paths = appendSpellings(paths, l, path[:max(strings.LastIndexByte(path, '/'), 0)])
 	if reply == nil {
 		return paths, groups
@@ -101,10 +101,10 @@ func outdated(l *origin.Loader, key string, reply *origin.Reply) (paths []string
 // /keys/ has it, and escaped in the usual way; each with and without a final slash.
 func appendSpellings(paths []string, l *origin.Loader, path string) []string {
 	decoded, err := url.PathUnescape(path)
-	if err != nil || strings.Contains(decoded, "?") || entry.CheckKey(decoded) != nil {
+	if err != nil || decoded != path && (strings.Contains(decoded, "?") || entry.CheckKey(decoded) != nil) {
 		decoded = path
 	}
-	for _, spelling := range [...]string{path, decoded, (&url.URL{Path: decoded}).EscapedPath()} {
+	for _, spelling := range slices.Compact([]string{path, decoded, (&url.URL{Path: decoded}).EscapedPath()}) {
 		for _, key := range [...]string{spelling, spelling + "/"} {
 			if strings.HasPrefix(key, l.Prefix) && len(key) <= entry.MaxKey && !slices.Contains(paths, key) {
 				paths = append(paths, key)
