@@ -107,8 +107,8 @@ func (r *Reader) fail(ld *load, err error) {
 }
 
 func (r *Reader) run(ld *load, c *call) outcome {
-	ctx, cancel := context.WithDeadline(context.Background(), ld.deadline())
-	defer cancel()
+	ctx := newCallContext(ld.deadline())
+	defer ctx.stop()
 	began := time.Now()
 	if err := r.store.Claim(ctx, ld.guard, ld.forward == forwardRequest); errors.Is(err, entry.ErrExists) {
 		ld.loader.Memory.Release(ld.loader.Origin.Cost(&c.Request))
@@ -117,8 +117,8 @@ func (r *Reader) run(ld *load, c *call) outcome {
 	// In a fleet, the claim may have waited for another instance's load. That time is not ours.
 	waited := time.Since(began)
 	if waited > time.Millisecond {
-		ctx, cancel = context.WithDeadline(context.Background(), ld.deadline().Add(waited))
-		defer cancel()
+		ctx = newCallContext(ld.deadline().Add(waited))
+		defer ctx.stop()
 	}
 	var stale staleEntry
 	if ld.forward == forwardStale {

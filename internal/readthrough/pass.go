@@ -79,7 +79,7 @@ func (r *Reader) callIn(s slot, c *call, deadline time.Time) (*origin.Reply, out
 	} else {
 		defer s.free()
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
+	ctx := newCallContext(deadline)
+	defer ctx.stop()
 	return r.call(ctx, c)
 }
