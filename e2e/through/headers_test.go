@@ -62,6 +62,10 @@ func TestHeadersThatAreSentButNoPartOfTheIdentity(t *testing.T) {
 		for _, value := range []string{"1", "2"} {
 			wantReply(t, in.Get("/through/api/varies/"+name, name+": "+value), 200, value, "detail=vary")
 		}
+		// What is stored for callers without the header is theirs alone.
+		wantReply(t, in.Get("/through/api/varies/"+name), 200, "", loaded)
+		wantReply(t, in.Get("/through/api/varies/"+name, name+": 3"), 200, "3", "fwd=bypass")
+		wantReply(t, in.Get("/through/api/varies/"+name), 200, "", hit)
 	}
 }
 

@@ -75,3 +75,19 @@ func TestWhichRedirectsAreFollowed(t *testing.T) {
 	}
 	elsewhere.WantCalls(0)
 }
+
+func TestLinksAfterARedirectAreRelativeToItsTarget(t *testing.T) {
+	t.Parallel()
+	in, _ := start(t, local, nil, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/base/old/list" {
+			harness.Respond(301, "", "Location: /base/users/ada/repos")(w, r)
+			return
+		}
+		harness.Respond(200, "v", anHour, "Link: <?page=2>", "Content-Location: repos.json#all")(w, r)
+	})
+	for _, cacheStatus := range []string{loaded, hit} {
+		wantReply(t, in.Get("/through/api/old/list"), 200, "v", cacheStatus).
+			WantHeader("Link", "<"+in.URL+"/through/api/users/ada/repos?page=2>").
+			WantHeader("Content-Location", in.URL+"/through/api/users/ada/repos.json#all")
+	}
+}

@@ -33,6 +33,9 @@ func TestPostUnderCachePostIsARead(t *testing.T) {
 
 		calls := len(origin.Calls())
 		in.Post("/through/api/v1/files", "a").WantProblem(405, "WRITES")
+		for _, path := range []string{"searches", "search:delete", "v1/embeddings-jobs?a"} {
+			in.Post("/through/api/"+path, "a").WantProblem(405, "WRITES")
+		}
 		in.Put("/through/api/search", "a").WantProblem(405, "WRITES")
 		origin.WantCalls(calls)
 
@@ -102,9 +105,21 @@ func TestGraphQLErrorsAreNotStored(t *testing.T) {
 		origin.Serve(harness.Respond(200, body, "Content-Type: application/graphql-response+json", anHour))
 		for range 2 {
 			in.Post("/through/api/graphql", `{"query":"{a`+strconv.Itoa(i)+`}"}`, asJSON).WantValue(body)
+			in.Get("/through/api/graphql?query=%7Ba" + strconv.Itoa(i) + "%7D").WantValue(body)
 		}
 	}
-	origin.WantCalls(4)
+	origin.WantCalls(8)
+}
+
+func TestGraphQLByGet(t *testing.T) {
+	t.Parallel()
+	const data = `{"data":{"a":1}}`
+	in, _ := start(t, local, env{"LOADER_CACHE_POST": "graphql"}, harness.Respond(200, data, asJSON, anHour))
+	for _, cacheStatus := range []string{loaded, hit} {
+		wantReply(t, in.Get("/through/api/graphql?query=%7Ba%7D"), 200, data, cacheStatus)
+		wantReply(t, in.Get("/through/api/graphql?extensions=%7B%22persistedQuery%22:1%7D"), 200, data, cacheStatus)
+		wantReply(t, in.Get("/through/api/graphql?query=mutation%7Ba%7D"), 200, data, "fwd=bypass")
+	}
 }
 
 func TestQueriesThatAwaitTheirOriginLeaveWritesTheirMemory(t *testing.T) {

@@ -114,7 +114,7 @@ func startOrigin(t *testing.T, port, readyPath string, files map[string]string, 
 // compare expects each probe to give through the cache what it gives directly: on a
 // miss, when it is cached, and after a restart. Cached is a 200's Cache-Status by then.
 func compare(t *testing.T, origin *harness.Client, cached string, probes []probe) {
-	in := harness.Start(t, env{"LOADER_URL": origin.URL + "/{+key}", "LOADER_CACHE_POST": "api/v1/query"})
+	in := harness.Start(t, env{"LOADER_URL": origin.URL + "/{+key}", "LOADER_CACHE_POST": "api/v1/query,api/v1/query_range"})
 	round := func(when, cacheStatus string) {
 		for _, p := range probes {
 			want := p.send(t, origin, "")

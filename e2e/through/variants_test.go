@@ -1,6 +1,7 @@
 package through
 
 import (
+	"fmt"
 	"net/http"
 	"path"
 	"regexp"
@@ -210,5 +211,22 @@ func TestBackgroundRefreshHasItsReadersHeaders(t *testing.T) {
 		conn.Reply().WantValue("carol")
 		harness.Eventually(t, "the refresh", func() bool { return in.Get("/through/api/me", alice).Body != "old" })
 		wantReply(t, in.Get("/through/api/me", alice), 200, "alice", hit)
+	})
+}
+
+func TestCallerWhomTheOriginDeniesLosesItsStaleValue(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		in, origin := start(t, b, nil, nil)
+		for _, status := range []int{401, 403} {
+			for _, window := range []string{"stale-if-error", "stale-while-revalidate"} {
+				target := fmt.Sprint("/through/api/", window, status)
+				origin.Serve(harness.Respond(200, "secret", "Cache-Control: max-age=0, "+window+"=600"))
+				in.Get(target, alice).WantValue("secret")
+				origin.Serve(harness.Respond(status, "denied"))
+				harness.Eventually(t, "the denial", func() bool { return in.Get(target, alice).Status == status })
+				origin.Serve(harness.Respond(503, "down"))
+				wantReply(t, in.Get(target, alice), 503, "down", "fwd=uri-miss")
+			}
+		}
 	})
 }

@@ -135,6 +135,28 @@ func TestWhatAWriteDrops(t *testing.T) {
 	})
 }
 
+func TestWriteDropsEachSpellingOfItsPath(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		in, _ := start(t, b, writable, harness.Respond(200, "v", anHour))
+		for _, spellings := range [][]string{
+			{"a@b.c", "a%40b.c"},
+			{"urn:a(1)", "urn%3Aa(1)", "urn%3Aa%281%29", "urn:a%281%29"},
+			{"caf%C3%A9", "caf%c3%a9"},
+			{"a%2Fb:c", "a%2Fb%3Ac"},
+		} {
+			for _, written := range spellings {
+				for _, read := range spellings {
+					in.Get("/through/api/" + read + "?full").WantValue("v")
+				}
+				in.Put("/through/api/"+written+"/child", "").WantValue("v")
+				for _, read := range spellings {
+					wantReply(t, in.Get("/through/api/"+read+"?full"), 200, "v", "fwd=uri-miss")
+				}
+			}
+		}
+	})
+}
+
 func TestGroupsEndAtTheirLoader(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, b backend) {
 		in, _ := start(t, b, writable, harness.Respond(200, "", `Cache-Group-Invalidation: "t"`))

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
+	"github.com/nexcached/nexcached/internal/origin"
 	"github.com/nexcached/nexcached/internal/readthrough"
 	"github.com/nexcached/nexcached/internal/view"
 )
@@ -62,11 +62,8 @@ func (a *API) addOriginHeaders(p *passage, it *cache.Item) (known validators, ca
 			}
 		case "Last-Modified":
 			known.lastModified = value
-		case "Location", "Content-Location":
-			p.w.AddHeader(name, a.rewriteURL(p, value))
-			continue
-		case "Link":
-			p.w.AddHeader(name, a.rewriteLinks(p, value))
+		case "Location", "Content-Location", "Link":
+			p.w.AddHeader(name, origin.RewriteURLs(name, value, func(reference string) string { return a.rewriteURL(p, reference) }))
 			continue
 		}
 		p.w.AddValidHeader(name, value)
@@ -115,30 +112,4 @@ func (a *API) rewriteURL(p *passage, reference string) string {
 		return "https://" + p.r.Host + path
 	}
 	return "http://" + p.r.Host + path
-}
-
-// rewriteLinks rewrites the targets in a Link header (RFC 8288), and leaves their quoted parameters.
-func (a *API) rewriteLinks(p *passage, links string) string {
-	var out strings.Builder
-	quoted, copied := false, 0
-	for i := 0; i < len(links); i++ {
-		switch c := links[i]; {
-		case c == '"':
-			quoted = !quoted
-		case c == '\\' && quoted:
-			i++
-		case c == '<' && !quoted:
-			target, _, closed := strings.Cut(links[i+1:], ">")
-			if !closed {
-				return links
-			}
-			if rewritten := a.rewriteURL(p, target); rewritten != target {
-				out.WriteString(links[copied : i+1])
-				out.WriteString(rewritten)
-				copied = i + 1 + len(target)
-			}
-			i += len(target)
-		}
-	}
-	return out.String() + links[copied:]
 }

@@ -64,6 +64,9 @@ func (a *API) through(w exchange, r *http.Request) error {
 	}
 	switch {
 	case isRead(r.Method) && r.ContentLength == 0:
+		if p.loader.CachesPost(p.Key) {
+			p.GraphQL = graphql.ClassifyGet(p.Key[len(p.loader.Prefix):])
+		}
 		return a.readThrough(p)
 	case isRead(r.Method), r.Method == http.MethodPost && p.loader.CachesPost(p.Key):
 		return a.queryThrough(p)
@@ -105,7 +108,7 @@ func (a *API) readThrough(p *passage) error {
 			}
 		}
 	}
-	if p.Key == "" || len(p.Key) > entry.MaxKey {
+	if p.Key == "" || len(p.Key) > entry.MaxKey || p.GraphQL == graphql.Write {
 		return a.bypass(p)
 	}
 	if err := entry.CheckKey(p.Key); err != nil {
@@ -118,11 +121,15 @@ func (a *API) readThrough(p *passage) error {
 	}
 	res, err := a.Reads.Get(p.r.Context(), readthrough.Request{Name: name, Relay: &p.Relay})
 	defer res.Release()
+	if (res.Cached || res.Collapsed) && res.Item != nil && !p.loader.Suits(res.Item.Origin.Headers, &p.Request) {
+		res.Release()
+		return a.bypass(p)
+	}
 	a.Meter.Read(name, &res)
 	return a.relay(p, &res, err)
 }
 
-// bypass answers a read whose URL can be no key.
+// bypass answers a read that no entry can answer.
 func (a *API) bypass(p *passage) error {
 	if err := p.loader.Check(p.Key); err != nil {
 		return err
@@ -156,7 +163,7 @@ func (a *API) queryThrough(p *passage) error {
 		ContentType: p.w.RequestHeader("Content-Type"), Encoding: p.w.RequestHeader("Content-Encoding"),
 	})
 	if kind != graphql.Write {
-		p.Method, p.GraphQL = r.Method, kind == graphql.Query
+		p.Method, p.GraphQL = r.Method, kind
 		return a.readThrough(p)
 	}
 	if err := a.allowWrite(p, "a POST that may be a GraphQL mutation or subscription, or has no readable query,"); err != nil {

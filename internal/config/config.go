@@ -45,7 +45,7 @@ type Config struct {
 	LoaderForceTTL          Switch      `envconfig:"NEXCACHED_LOADER_FORCE_TTL" default:"false" desc:"Store every value for TTL, whatever the reply's headers say"`
 	LoaderIgnoreHeaders     HeaderNames `envconfig:"NEXCACHED_LOADER_IGNORE_HEADERS" desc:"Callers' headers that are sent on, and keep no replies apart"`
 	LoaderWrites            Switch      `envconfig:"NEXCACHED_LOADER_WRITES" default:"false" desc:"Send other methods than GET and HEAD on, from /through/"`
-	LoaderCachePost         Paths       `envconfig:"NEXCACHED_LOADER_CACHE_POST" desc:"Path prefixes, comma-separated, where a POST is a read"`
+	LoaderCachePost         Paths       `envconfig:"NEXCACHED_LOADER_CACHE_POST" desc:"Paths, comma-separated, at and below which a POST is a read"`
 	LoaderRate              Rate        `envconfig:"NEXCACHED_LOADER_RATE" desc:"The most calls, such as 5/s or 600/m, over the loaders of LOADER_URL"`
 	LoaderProxy             Proxy       `envconfig:"NEXCACHED_LOADER_PROXY" desc:"A forward proxy's URL, for the loaders of LOADER_URL"`
 	StaleWhileRevalidate    Duration    `envconfig:"NEXCACHED_STALE_WHILE_REVALIDATE" default:"0" desc:"How long a stale loaded value is served while it is refreshed"`

@@ -76,7 +76,7 @@ type loaderSettings struct {
 	HeadersFile          string          `suffix:"HEADERS_FILE" split_words:"true" desc:"A file that holds its HEADERS"`
 	IgnoreHeaders        HeaderNames     `suffix:"IGNORE_HEADERS" split_words:"true" desc:"Callers' headers that are sent on, and keep no replies apart"`
 	Writes               Switch          `suffix:"WRITES" unset:"false" desc:"Send other methods than GET and HEAD on, from /through/"`
-	CachePost            Paths           `suffix:"CACHE_POST" split_words:"true" desc:"Path prefixes, comma-separated, where a POST is a read"`
+	CachePost            Paths           `suffix:"CACHE_POST" split_words:"true" desc:"Paths, comma-separated, at and below which a POST is a read"`
 	Rate                 Rate            `suffix:"RATE" desc:"The most calls to it, such as 5/s or 600/m"`
 	Proxy                Proxy           `suffix:"PROXY" desc:"A forward proxy's URL"`
 }

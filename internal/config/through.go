@@ -30,7 +30,7 @@ func (ps *Paths) Decode(text string) error {
 	for path := range strings.SplitSeq(text, ",") {
 		path = strings.TrimSpace(path)
 		if path == "" || strings.ContainsAny(path, "* ?") || strings.Contains(path, "://") {
-			return errors.New("use the beginnings of paths under the loader's URL, apart by commas, such as graphql,v1/embeddings; / is every path")
+			return errors.New("use paths under the loader's URL, apart by commas, such as graphql,v1/embeddings; / is every path")
 		}
 		*ps = append(*ps, strings.TrimPrefix(path, "/"))
 	}

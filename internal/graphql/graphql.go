@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"mime"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -58,6 +59,20 @@ func Classify(r Request) Kind {
 		return Write
 	}
 	return op.kind()
+}
+
+// ClassifyGet is for a request with no body. It is a Write only if its text says so: servers
+// refuse a persisted mutation by GET, and persisted queries are sent that way to be cached.
+func ClassifyGet(target string) Kind {
+	path, query, _ := strings.Cut(target, "?")
+	values, _ := url.ParseQuery(query) // what is malformed is left out
+	switch {
+	case slices.ContainsFunc(values["query"], mayWrite):
+		return Write
+	case values.Has("query") || values.Has("extensions") || strings.Contains(strings.ToLower(path), "graphql"):
+		return Query
+	}
+	return Other
 }
 
 // mediaType reports false if a server may find another text in the body than its bytes spell.

@@ -118,6 +118,9 @@ func (c *Client) redirectTarget(x *exchange, req *Request) (target string, follo
 
 // reply judges the final head, and hands x to the reply's Body if there is a use for that.
 func (c *Client) reply(x *exchange, req *Request, followed *redirects) (*Reply, error) {
+	if followed.count > 0 {
+		c.loader.URL.anchorLinks(x.header, string(x.target))
+	}
 	r, err := newReply(c.loader, req, &x.head, followed)
 	switch {
 	case err != nil && (r.IsValue() || req.Write):

@@ -27,10 +27,13 @@ func (e *Error) Error() string { return e.Reason }
 
 // StatusError explains an answer that is neither a value nor a 404 or 410.
 func StatusError(status int) *Error {
-	reason := fmt.Sprintf("the loader answered %d; it must answer 200, 203 or 204, or 404 or 410 for a key that does not exist", status)
-	if isRedirect(status) {
-		reason = "the loader's redirect has no valid Location, or does not lead to its own origin, so it was not followed"
-	}
+	reason := fmt.Sprintf("the loader answered %d", status)
 	transient := status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+	switch {
+	case isRedirect(status):
+		reason = "the loader's redirect has no valid Location, or does not lead to its own origin, so it was not followed"
+	case !transient:
+		reason += "; it must answer 200, 203 or 204, or 404 or 410 for a key that does not exist"
+	}
 	return &Error{Reason: reason, Status: status, Transient: transient}
 }

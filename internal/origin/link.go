@@ -65,3 +65,60 @@ func (t *Template) withoutOwnQuery(query string) string {
 	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool { return slices.Contains(own, pair) })
 	return strings.Join(pairs, "&")
 }
+
+// anchorLinks keeps the meaning of a reply's relative links, when it is not given for the
+// target that it came from. That is so after a redirect.
+func (t *Template) anchorLinks(h header, target string) {
+	anchor := func(reference string) string {
+		parsed, err := url.Parse(reference)
+		// Those that name the target itself would show its query, which may be a credential.
+		if err != nil || parsed.IsAbs() || strings.HasPrefix(reference, "/") || parsed.Path == "" && parsed.RawQuery == "" {
+			return reference
+		}
+		resolved, err := t.resolve(target, reference)
+		if err != nil {
+			return reference
+		}
+		resolved.Scheme, resolved.Host = "", ""
+		return resolved.String()
+	}
+	for _, name := range [...]string{"Location", "Content-Location", "Link"} {
+		for i, value := range h[name] {
+			h[name][i] = RewriteURLs(name, value, anchor)
+		}
+	}
+}
+
+// RewriteURLs rewrites the references in a Location, Content-Location or Link header.
+func RewriteURLs(name, value string, rewrite func(reference string) string) string {
+	if name == "Link" {
+		return rewriteLinks(value, rewrite)
+	}
+	return rewrite(value)
+}
+
+// rewriteLinks rewrites the targets in a Link header (RFC 8288), and leaves their quoted parameters.
+func rewriteLinks(links string, rewrite func(reference string) string) string {
+	var out strings.Builder
+	quoted, copied := false, 0
+	for i := 0; i < len(links); i++ {
+		switch c := links[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == '<' && !quoted:
+			target, _, closed := strings.Cut(links[i+1:], ">")
+			if !closed {
+				return links
+			}
+			if rewritten := rewrite(target); rewritten != target {
+				out.WriteString(links[copied : i+1])
+				out.WriteString(rewritten)
+				copied = i + 1 + len(target)
+			}
+			i += len(target)
+		}
+	}
+	return out.String() + links[copied:]
+}

@@ -36,7 +36,7 @@ type Loader struct {
 	Rate        *rate.Limiter // may be nil
 
 	Writes bool
-	// CachePost are the beginnings of the paths, under URL, where a POST is a read.
+	// CachePost are the paths, under URL, at and below which a POST is a read.
 	CachePost []string
 
 	// These hold where a reply names none of its own, or always under ForceTTL.
@@ -52,9 +52,12 @@ type Loader struct {
 func (l *Loader) Passthrough() bool { return l.URL.reserved }
 
 // CachesPost reports whether a POST to key, which has the loader's prefix, may be a read.
+// It compares whole segments, since /searches may create what /search finds.
 func (l *Loader) CachesPost(key string) bool {
-	return slices.ContainsFunc(l.CachePost, func(path string) bool {
-		return strings.HasPrefix(strings.TrimPrefix(key[len(l.Prefix):], "/"), path)
+	path, _, _ := strings.Cut(strings.TrimPrefix(key[len(l.Prefix):], "/"), "?")
+	return slices.ContainsFunc(l.CachePost, func(prefix string) bool {
+		rest, found := strings.CutPrefix(path, prefix)
+		return found && (rest == "" || rest[0] == '/' || prefix == "" || strings.HasSuffix(prefix, "/"))
 	})
 }
 

@@ -35,6 +35,11 @@ type Reply struct {
 	Invalidates entry.Tags
 }
 
+// Denies reports whether the origin has refused the request's credentials, or its right to this URL.
+func (r *Reply) Denies() bool {
+	return r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden
+}
+
 // redirects is what the redirects that were followed demand of the final reply.
 type redirects struct {
 	count    int

@@ -113,39 +113,6 @@ func (t *Template) hasDotSegment(escaped []byte) bool {
 	return false
 }
 
-// An escaper percent-encodes all bytes but letters, digits and its punctuation.
-type escaper struct {
-	punctuation  string
-	keepsEscapes bool // a valid %XX passes as it is
-}
-
-var (
-	queryValue        = escaper{punctuation: "-._~"}
-	pathSegments      = escaper{punctuation: "-._~/"}
-	reservedExpansion = escaper{punctuation: "-._~/:?[]@!$&'()*+,;=", keepsEscapes: true}
-)
-
-func (e escaper) append(dst []byte, text string) []byte {
-	const hex = "0123456789ABCDEF"
-	for i := range len(text) {
-		c := text[i]
-		if isAlphanumeric(c) || strings.IndexByte(e.punctuation, c) >= 0 || e.keepsEscapes && beginsEscape(text[i:]) {
-			dst = append(dst, c)
-		} else {
-			dst = append(dst, '%', hex[c>>4], hex[c&15])
-		}
-	}
-	return dst
-}
-
-func isAlphanumeric(c byte) bool {
-	return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || 'A' <= c && c <= 'Z'
-}
-
-func beginsEscape(text string) bool {
-	return len(text) >= 3 && text[0] == '%' && strings.Trim(text[1:3], "0123456789abcdefABCDEF") == ""
-}
-
 // resolve returns the URL that a reference names, in the reply for a target.
 func (t *Template) resolve(target, reference string) (*url.URL, error) {
 	base, err := url.Parse(t.origin.Scheme + "://" + t.origin.Host + target)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/cachecontrol"
 	"github.com/nexcached/nexcached/internal/duration"
+	"github.com/nexcached/nexcached/internal/entry"
 )
 
 // A verdict is what a reply's headers allow a shared cache to do (RFC 9111).
@@ -57,15 +58,33 @@ func judge(req *Request, status int, h header, v verdict) verdict {
 			v = strictest(v, forCDN)
 		}
 	}
-	vary := h.directives("Vary")
 	switch {
 	case v.private != "":
 	case h.has("Set-Cookie"):
 		v.private = "set-cookie"
-	case vary.Has("*") || slices.ContainsFunc(req.Extra, func(f Field) bool { return vary.Has(f.Name) }):
+	case req.variesBy(h.directives("Vary")):
 		v.private = "vary"
 	}
 	return v
+}
+
+// variesBy reports whether a reply with this Vary depends on more of req than its identity.
+func (req *Request) variesBy(vary cachecontrol.Directives) bool {
+	return vary.Has("*") || slices.ContainsFunc(req.Extra, func(f Field) bool { return vary.Has(f.Name) })
+}
+
+// Suits reports whether another request's reply, with the same identity, can answer req. That
+// request may have lacked a header that is no part of an identity, and that the reply varies by.
+func (l *Loader) Suits(reply entry.Headers, req *Request) bool {
+	if len(req.Extra) == 0 || l.ForceTTL {
+		return true
+	}
+	for name, value := range reply.All {
+		if name == "Vary" && req.variesBy(cachecontrol.Directives(value)) {
+			return false
+		}
+	}
+	return true
 }
 
 // obey replaces whatever the directives name. A personal request's entry can be read

@@ -31,7 +31,7 @@ type call struct {
 // newCall borrows from req.
 func newCall(req *Request, l *loader) call {
 	if req.Relay != nil {
-		return call{Request: req.Relay.Request, loader: l, graphQL: req.Relay.GraphQL}
+		return call{Request: req.Relay.Request, loader: l, graphQL: req.Relay.GraphQL == graphql.Query}
 	}
 	c := call{Request: origin.Request{Key: req.Name}, loader: l}
 	if req.TraceParent != "" {

@@ -161,7 +161,7 @@ func (r *Reader) callAndStore(ctx context.Context, ld *load, c *call, staleETag 
 		return r.renew(ctx, ld, c, reply, staleETag)
 	case reply.Unstored == "":
 		r.commit(ld, c, &result)
-	case reply.IsValue() || reply.NotFound(): // any other answer leaves the old copy
+	case reply.IsValue() || reply.NotFound() || c.IsVariant() && reply.Denies(): // any other answer leaves the old copy
 		err := r.store.Discard(ld.guard, reply.Tags)
 		if result.audience == everyone && (err != nil || reply.Unstored == "tags") {
 			result.audience = unpurged

@@ -9,7 +9,7 @@ import (
 	"github.com/nexcached/nexcached/internal/origin"
 )
 
-// Bypass relays a read whose URL can be no key. The key has a loader.
+// Bypass relays a read that no entry can answer. The key has a loader.
 func (r *Reader) Bypass(ctx context.Context, relay *Relay) (Result, error) {
 	res, err := r.passRange(ctx, &Request{Relay: relay}, r.loaderOf(relay.Key))
 	res.Forward = "bypass"

@@ -26,6 +26,7 @@ import (
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/graphql"
 	"github.com/nexcached/nexcached/internal/memory"
 	"github.com/nexcached/nexcached/internal/origin"
 )
@@ -130,8 +131,8 @@ type Relay struct {
 	origin.Request
 	// Range has the caller's Range and its conditions, for a body that is too large to store.
 	Range origin.Fields
-	// GraphQL says that a reply which lists errors is not to be stored.
-	GraphQL bool
+	// The reply to a graphql.Query is not stored if it lists errors.
+	GraphQL graphql.Kind
 }
 
 // Result is a read's value and how it came about, in the terms of RFC 9211. It

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -97,15 +96,11 @@ func outdated(l *origin.Loader, key string, reply *origin.Reply) (paths []string
 	return paths, entry.Selector{Prefix: l.Prefix, Tags: reply.Invalidates}
 }
 
-// appendSpellings appends the keys under which a path may be cached: as it was sent, decoded as
-// /keys/ has it, and escaped in the usual way; each with and without a final slash.
+// appendSpellings appends the keys under which a path may be cached, each with and without a final slash.
 func appendSpellings(paths []string, l *origin.Loader, path string) []string {
-	decoded, err := url.PathUnescape(path)
-	if err != nil || decoded != path && (strings.Contains(decoded, "?") || entry.CheckKey(decoded) != nil) {
-		decoded = path
-	}
-	for _, spelling := range slices.Compact([]string{path, decoded, (&url.URL{Path: decoded}).EscapedPath()}) {
-		for _, key := range [...]string{spelling, spelling + "/"} {
+	prefix := path[:min(len(l.Prefix), len(path))] // a parent may be shorter
+	for _, spelling := range origin.Spellings(path[len(prefix):]) {
+		for _, key := range [...]string{prefix + spelling, prefix + spelling + "/"} {
 			if strings.HasPrefix(key, l.Prefix) && len(key) <= entry.MaxKey && !slices.Contains(paths, key) {
 				paths = append(paths, key)
 			}
