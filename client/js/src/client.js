@@ -115,8 +115,10 @@ export class Client {
   /**
    * Removes a key or several, and returns how many were present.
    * @param {string | readonly string[]} keys
+   * @param {...never} extra
    */
-  async delete(keys) {
+  async delete(keys, ...extra) {
+    if (extra.length > 0) throw new TypeError("nexcached: delete takes one argument, a key or an array of keys");
     const all = typeof keys === "string" ? [keys] : keys;
     checkKeys(all);
     return await deleteKeys(this.#shared.transport, all);
@@ -125,8 +127,12 @@ export class Client {
   /**
    * Removes every entry that has the tag, or whose key starts with the prefix, and returns how many there were.
    * @param {{tag: string, prefix?: undefined} | {prefix: string, tag?: undefined}} selector
+   * @param {...never} extra
    */
-  async purge({ tag, prefix }) {
+  async purge(selector, ...extra) {
+    if (extra.length > 0) throw new TypeError("nexcached: purge takes one argument, with the tag and the prefix in it");
+    checkOptions(selector, ["tag", "prefix"]);
+    const { tag, prefix } = selector;
     if ((tag === undefined) === (prefix === undefined)) throw new TypeError("nexcached: purge needs either tag or prefix");
     const query = tag === undefined ? param("prefix", checkedPrefix(prefix)) : param("tag", storedTag(tag));
     const target = `/keys?${query.slice(1)}`;

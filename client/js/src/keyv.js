@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import { Client } from "./client.js";
 import { text } from "./codecs.js";
+import { checkOptions } from "./options.js";
 
 /** Keyv's users expect to read their own writes, as from Redis, and its keys mean nothing to a loader. */
 const READ = { consistent: true, load: false };
@@ -17,8 +18,9 @@ export class KeyvNexcached extends EventEmitter {
   #client;
 
   /** @param {Omit<import("./client.js").ClientOptions, "codec" | "onError">} [options] */
-  constructor(options) {
+  constructor(options = {}) {
     super();
+    checkOptions(options, ["url", "token", "tls", "timeout"]);
     this.#client = new Client({ ...options, codec: text });
   }
 

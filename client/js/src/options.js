@@ -30,10 +30,11 @@ export const ENTRY_OPTIONS = ["ttl", "tags", "staleWhileRevalidate", "lease"];
  * @param {readonly string[]} known
  */
 export function checkOptions(options, known) {
-  if (typeof options !== "object" || options === null) {
+  // A Map, a Date or a promise is an object too, but has no names to check.
+  if (Object.prototype.toString.call(options) !== "[object Object]") {
     throw new TypeError(`nexcached: the options must be an object, with any of ${known.join(", ")}`);
   }
-  for (const name in options) {
+  for (const name in /** @type {object} */ (options)) {
     if (!known.includes(name)) throw new TypeError(`nexcached: there is no option "${name}"; use any of ${known.join(", ")}`);
   }
 }

@@ -56,6 +56,32 @@ test("mistakes are refused", async () => {
   expect(() => new Client({ uri: url })).toThrow('no option "uri"');
 });
 
+test("no call ignores an option", async () => {
+  const cache = new Client({ url, timeout: 20_000 });
+  const key = "kept/1";
+  await cache.set(key, 1);
+  /** @type {((options: never) => Promise<unknown>)[]} */
+  const calls = [
+    (options) => cache.get(key, options),
+    (options) => cache.getMany([key], options),
+    (options) => cache.set(key, 2, options),
+    (options) => cache.setMany({ [key]: 2 }, options),
+    (options) => cache.incr(key, options),
+    (options) => cache.getOrLoad(key, () => 2, options),
+    (options) => cache.getOrLoadMany([key], () => ({}), options),
+    (options) => cache.delete(key, options),
+    (options) => cache.purge(options),
+    (options) => cache.purge({ prefix: "kept/" }, options),
+  ];
+  for (const call of calls) {
+    for (const options of [{ prefix: "kept/", tags: ["other"] }, new Map([["ttl", 1]]), new Date(), "kept/2", null]) {
+      await expect(call(/** @type {never} */ (options))).rejects.toThrow(/no option|must be an object|one argument/);
+    }
+  }
+  expect(await cache.get(key)).toBe(1);
+  await cache.close();
+});
+
 test("getOrLoad returns the same on a miss as on a hit, and stores no undefined", async () => {
   const cache = new Client({ url, timeout: 20_000 });
   const load = () => cache.getOrLoad("date", () => new Date(0), { lease: 300_000 });

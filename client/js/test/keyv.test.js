@@ -54,6 +54,10 @@ test("Keyv 6 learns which keys deleteMany removed", async () => {
   expect(await keyv.deleteMany([])).toEqual([]);
 });
 
+test.each(["uri", "namespace", "codec", "onError"])("the store refuses the option %s", (name) => {
+  expect(() => new KeyvNexcached({ url, [name]: "x" })).toThrow(`no option "${name}"`);
+});
+
 test("no read calls the loader", async () => {
   const adapter = new KeyvNexcached({ url: process.env.NEXCACHED_TEST_LOADING_URL, timeout: 20_000 });
   expect([await adapter.get("k"), await adapter.getMany(["k"]), await adapter.has("k")]).toEqual([undefined, [undefined], false]);
