@@ -43,7 +43,7 @@ func TestCalls(t *testing.T) {
 		d.do(command{Op: "getMany"}).wantResult(map[string]string{})
 
 		d.do(command{Op: "purge", Tag: "y"}).wantResult(1)
-		d.do(command{Op: "purge", Prefix: "p q+&/"}).wantResult(1)
+		d.do(command{Op: "purge", Prefix: new("p q+&/")}).wantResult(1)
 		d.do(command{Op: "delete", Keys: append(keys, "n")}).wantResult(1)
 		if left := in.Stats().Entries; left != 0 {
 			t.Errorf("%d entries are left", left)
@@ -51,6 +51,22 @@ func TestCalls(t *testing.T) {
 		if opened := p.connections.Load(); opened > 2 {
 			t.Errorf("calls in a row opened %d connections", opened)
 		}
+	})
+}
+
+func TestPurgeByTagAndPrefix(t *testing.T) {
+	eachClient(t, func(t *testing.T, a *app) {
+		d := a.connect(harness.Start(t, nil).URL)
+		const tag = "a,b" // it is hashed
+		d.do(command{Op: "setMany", Values: map[string]string{"u &/both": "", "tag only": ""}, Tags: []string{tag}}).wantResult(nil)
+		d.do(command{Op: "set", Key: "u &/prefix only"}).wantResult(nil)
+
+		d.do(command{Op: "purge", Prefix: new("")}).want("error", "may not be empty")
+		d.do(command{Op: "purge", Tag: tag, Prefix: new("")}).want("error", "may not be empty")
+		d.do(command{Op: "purge", Tag: tag, Prefix: new("u/../")}).want("error", "dot segment")
+		d.do(command{Op: "purge", Tag: tag, Prefix: new("u &/")}).wantResult(1)
+		all := command{Op: "getMany", Keys: []string{"u &/both", "tag only", "u &/prefix only"}}
+		d.do(all).wantResult(map[string]string{"tag only": "", "u &/prefix only": ""})
 	})
 }
 

@@ -39,7 +39,7 @@ type command struct {
 	Values map[string]string `json:"values,omitempty"`
 	Tags   []string          `json:"tags,omitempty"`
 	Tag    string            `json:"tag,omitempty"`
-	Prefix string            `json:"prefix,omitempty"`
+	Prefix *string           `json:"prefix,omitempty"`
 	By     int               `json:"by,omitempty"`
 	TTL    int               `json:"ttl,omitempty"` // for get, the new lifetime
 	Stale  int               `json:"stale,omitempty"`

@@ -75,9 +75,9 @@ func (s *scene) anyStringIsAKey() {
 		s.instances[0].Get("/keys/" + url.PathEscape(stored)).WantValue(strconv.Quote(values[key]))
 	}
 	s.second.do(command{Op: "getMany", Keys: keys, Consistent: true}).wantResult(values)
-	s.first.do(command{Op: "purge", Prefix: "sql/SELECT 1\n"}).want("error", "purge by tag")
-	s.first.do(command{Op: "purge", Prefix: "sql/"}).wantResult(1)
-	s.first.do(command{Op: "purge", Prefix: "files?path=a/./"}).wantResult(1)
+	s.first.do(command{Op: "purge", Prefix: new("sql/SELECT 1\n")}).want("error", "purge by tag")
+	s.first.do(command{Op: "purge", Prefix: new("sql/")}).wantResult(1)
+	s.first.do(command{Op: "purge", Prefix: new("files?path=a/./")}).wantResult(1)
 	s.first.do(command{Op: "delete", Keys: keys}).wantResult(len(keys) - 2)
 	for _, key := range keys {
 		s.second.do(command{Op: "get", Key: key, Consistent: true}).wantResult(nil)

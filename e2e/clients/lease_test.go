@@ -108,7 +108,7 @@ func TestAWriteDuringTheComputationWins(t *testing.T) {
 		d := a.connect(harness.Start(t, nil).URL)
 		get := command{Op: "get", Key: getOrLoad.Key}
 		for _, removal := range []command{
-			{Op: "delete", Keys: []string{getOrLoad.Key}}, {Op: "purge", Tag: "reports"}, {Op: "purge", Prefix: "report"},
+			{Op: "delete", Keys: []string{getOrLoad.Key}}, {Op: "purge", Tag: "reports"}, {Op: "purge", Prefix: new("report")},
 		} {
 			holder := d.do(getOrLoad)
 			d.do(removal).wantResult(0)

@@ -126,15 +126,18 @@ export class Client {
 
   /**
    * Removes every entry that has the tag, or whose key starts with the prefix, and returns how many there were.
-   * @param {{tag: string, prefix?: undefined} | {prefix: string, tag?: undefined}} selector
+   * Given both, it removes only the entries that match both.
+   * @param {{tag: string, prefix?: string} | {prefix: string, tag?: string}} selector
    * @param {...never} extra
    */
   async purge(selector, ...extra) {
     if (extra.length > 0) throw new TypeError("nexcached: purge takes one argument, with the tag and the prefix in it");
     checkOptions(selector, ["tag", "prefix"]);
     const { tag, prefix } = selector;
-    if ((tag === undefined) === (prefix === undefined)) throw new TypeError("nexcached: purge needs either tag or prefix");
-    const query = tag === undefined ? param("prefix", checkedPrefix(prefix)) : param("tag", storedTag(tag));
+    let query = "";
+    if (tag !== undefined) query += param("tag", storedTag(tag));
+    if (prefix !== undefined) query += param("prefix", checkedPrefix(prefix));
+    if (!query) throw new TypeError("nexcached: purge needs a tag, a prefix or both");
     const target = `/keys?${query.slice(1)}`;
     return deletedCount(await this.#shared.transport.send({ method: "DELETE", target, wait: SLOW_CALL_WAIT }));
   }

@@ -44,7 +44,7 @@ test("mistakes are refused", async () => {
   // @ts-expect-error A caller without types can do this.
   await expect(cache.get(undefined)).rejects.toThrow("must be a string");
   // @ts-expect-error A caller without types can do this.
-  await expect(cache.purge({})).rejects.toThrow("either tag or prefix");
+  await expect(cache.purge({})).rejects.toThrow("a tag, a prefix or both");
   // @ts-expect-error A caller without types can do this.
   await expect(cache.set("k", 1, { tag: "users" })).rejects.toThrow('no option "tag"');
   // @ts-expect-error A caller without types can do this.

@@ -53,7 +53,7 @@ async function load(id, keys) {
  * @returns {Promise<unknown>}
  */
 async function run(command) {
-  const { op, id, key, value, keys = [], values = {}, tags, tag, prefix = "", by, ttl, stale, lease, consistent } = command;
+  const { op, id, key, value, keys = [], values = {}, tags, tag, prefix, by, ttl, stale, lease, consistent } = command;
   /** @type {import("nexcached").LoadOptions} */
   const options = command.derive
     ? { ttl: (value) => Number(value) * 1000, tags: (value) => [String(value)], lease }
@@ -72,7 +72,7 @@ async function run(command) {
     case "incr":
       return client.incr(key, { by, ttl });
     case "purge":
-      return client.purge(tag ? { tag } : { prefix });
+      return client.purge(/** @type {Parameters<Client["purge"]>[0]} */ ({ tag, prefix }));
     case "getOrLoadMany":
       return Object.fromEntries(await client.getOrLoadMany(keys, async (missing) => (await load(id, missing)).values ?? {}, options));
     default:

@@ -35,7 +35,7 @@ class ClientTest(unittest.TestCase):
         cache = Client(URL)
         self.assertRaisesRegex(TypeError, "not one string", cache.set, "k", 1, tags="users")
         self.assertRaisesRegex(TypeError, "not one string", cache.get_many, "key")
-        self.assertRaisesRegex(TypeError, "either tag or prefix", cache.purge)
+        self.assertRaisesRegex(TypeError, "a tag, a prefix or both", cache.purge)
         self.assertRaisesRegex(TypeError, "'tag'", cache.set, "k", 1, tag="users")
         with cache:
             self.assertRaisesRegex(TypeError, "must return a dict", cache.get_or_load_many, ["rows/1"], lambda _: [1])

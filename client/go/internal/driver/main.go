@@ -17,11 +17,12 @@ import (
 )
 
 type command struct {
-	Op, Key, Value, Tag, Prefix string
-	Keys, Tags                  []string
-	Values                      map[string]string
-	ID, By, TTL, Stale, Lease   int
-	Consistent, Derive, Nested  bool
+	Op, Key, Value, Tag        string
+	Prefix                     *string
+	Keys, Tags                 []string
+	Values                     map[string]string
+	ID, By, TTL, Stale, Lease  int
+	Consistent, Derive, Nested bool
 
 	endings chan command
 }
@@ -93,10 +94,7 @@ func (d *driver) run(c command) (any, error) {
 	case "incr":
 		return client.Incr(ctx, c.Key, int64(c.By), milliseconds(c.TTL))
 	case "purge":
-		if c.Tag != "" {
-			return client.PurgeTag(ctx, c.Tag)
-		}
-		return client.PurgePrefix(ctx, c.Prefix)
+		return c.purge(ctx, client)
 	case "getOrLoadMany":
 		return nexcached.GetOrLoadMany(ctx, client, c.Keys, c.options(), func(_ context.Context, keys []string) (map[string]string, error) {
 			ending, err := d.load(c, keys)
@@ -126,6 +124,17 @@ func (d *driver) load(c command, keys []string) (command, error) {
 		return ending, errors.New(ending.Value)
 	}
 	return ending, nil
+}
+
+func (c command) purge(ctx context.Context, client *nexcached.Client) (int, error) {
+	switch {
+	case c.Prefix == nil:
+		return client.PurgeTag(ctx, c.Tag)
+	case c.Tag == "":
+		return client.PurgePrefix(ctx, *c.Prefix)
+	default:
+		return client.PurgeTagUnder(ctx, c.Tag, *c.Prefix)
+	}
 }
 
 func (c command) options() nexcached.Options {

@@ -90,7 +90,10 @@ class Client(BaseClient):
         return run_blocking(self._sessions.blocking().delete(keys))
 
     def purge(self, *, tag: str | None = None, prefix: str | None = None) -> int:
-        """Remove every entry that has the tag, or whose key starts with the prefix, and return how many there were."""
+        """Remove every entry that has the tag, or whose key starts with the prefix, and return how many there were.
+
+        Given both, it removes only the entries that match both.
+        """
         return run_blocking(self._sessions.blocking().purge(tag, prefix))
 
     def incr(self, key: str, by: int = 1, *, ttl: Duration | None = None) -> int:

@@ -90,13 +90,14 @@ class Session:
         return deleted
 
     async def purge(self, tag: str | None, prefix: str | None) -> int:
-        if tag is not None and prefix is None:
-            query = "tag=" + quote(stored_tag(tag), safe="")
-        elif prefix is not None and tag is None:
-            query = "prefix=" + quote(checked_prefix(prefix), safe="")
-        else:
-            raise TypeError("purge needs either tag or prefix")
-        reply = await self.transport.send(Request("DELETE", f"/keys?{query}", wait=SLOW_CALL_WAIT))
+        params = []
+        if tag is not None:
+            params.append("tag=" + quote(stored_tag(tag), safe=""))
+        if prefix is not None:
+            params.append("prefix=" + quote(checked_prefix(prefix), safe=""))
+        if not params:
+            raise TypeError("purge needs a tag, a prefix or both")
+        reply = await self.transport.send(Request("DELETE", "/keys?" + "&".join(params), wait=SLOW_CALL_WAIT))
         return int(json.loads(reply.body)["deleted"])
 
     async def incr(self, key: str, by: int, ttl: Duration | None, *, create: bool = True) -> int:
