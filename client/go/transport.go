@@ -21,6 +21,9 @@ const (
 	maxIdleTime = 30 * time.Second
 	// recentUse is how long after a request the server is trusted not to have closed its connection.
 	recentUse = 10 * time.Millisecond
+	// maxHead is less than the 16 KiB of request line and headers that the server takes. That leaves room for their
+	// fixed text, and for what a proxy adds.
+	maxHead = 15 << 10
 )
 
 type request struct {
@@ -87,6 +90,11 @@ func newTransport(config Config) (*transport, error) {
 		t.dialer = &tls.Dialer{NetDialer: plain, Config: config.TLS}
 	}
 	return t, nil
+}
+
+// headFits reports whether the server takes a request's line and headers.
+func (t *transport) headFits(req request) bool {
+	return len(req.target)+len(t.header)+len(req.header) <= maxHead
 }
 
 // send returns a successful reply or a miss. Any other is an error.

@@ -18,7 +18,7 @@ func Set[T any](ctx context.Context, c *Client, key string, value T, options Opt
 	if err != nil {
 		return err
 	}
-	_, err = c.put(ctx, e)
+	_, err = c.put(ctx, []entry{e})
 	return err
 }
 
@@ -88,7 +88,7 @@ func newEntry[T any](key string, value T, options Options) (entry, error) {
 func (c *Client) putAll(ctx context.Context, entries []entry, batchSize int) (leftOut map[string]error, err error) {
 	leftOut = map[string]error{}
 	for batch := range slices.Chunk(entries, batchSize) {
-		superseded, err := c.putBatch(ctx, batch)
+		superseded, err := c.put(ctx, batch)
 		for _, key := range superseded {
 			leftOut[key] = errSuperseded
 		}
@@ -111,10 +111,23 @@ func (c *Client) putAll(ctx context.Context, entries []entry, batchSize int) (le
 
 var errSuperseded = errors.New("the lease has ended")
 
-func (c *Client) putBatch(ctx context.Context, batch []entry) (superseded []string, err error) {
-	if len(batch) == 1 {
-		return c.put(ctx, batch[0])
+// put stores entries in one request. That is a PUT for a single entry, unless its key and tags are too long for one.
+func (c *Client) put(ctx context.Context, batch []entry) (superseded []string, err error) {
+	if len(batch) > 1 {
+		return c.putBatch(ctx, batch)
 	}
+	req := batch[0].putRequest()
+	if !c.transport.headFits(req) {
+		return c.putBatch(ctx, batch)
+	}
+	_, err = c.transport.send(ctx, req)
+	if hasStatus(err, http.StatusPreconditionFailed) {
+		return []string{batch[0].storedKey}, nil
+	}
+	return nil, err
+}
+
+func (c *Client) putBatch(ctx context.Context, batch []entry) (superseded []string, err error) {
 	body := entryBuffers.Get().(*[]byte)
 	defer entryBuffers.Put(body)
 	*body = appendEntries((*body)[:0], batch)
@@ -126,7 +139,7 @@ func (c *Client) putBatch(ctx context.Context, batch []entry) (superseded []stri
 	return result.Superseded, err
 }
 
-func (c *Client) put(ctx context.Context, e entry) (superseded []string, err error) {
+func (e entry) putRequest() request {
 	header := "Content-Type: " + e.contentType + "\r\n"
 	if len(e.tags) > 0 {
 		header += "Cache-Tag: " + strings.Join(e.tags, ",") + "\r\n"
@@ -138,9 +151,5 @@ func (c *Client) put(ctx context.Context, e entry) (superseded []string, err err
 		header += "Lease: " + e.lease + "\r\n"
 	}
 	target := keyTarget("/keys/", e.key, param("ttl", e.ttl))
-	_, err = c.transport.send(ctx, request{method: http.MethodPut, target: target, header: header, body: e.body})
-	if hasStatus(err, http.StatusPreconditionFailed) {
-		return []string{e.storedKey}, nil
-	}
-	return nil, err
+	return request{method: http.MethodPut, target: target, header: header, body: e.body}
 }

@@ -116,6 +116,44 @@ func TestABatchThatIsTooLargeIsSplit(t *testing.T) {
 	})
 }
 
+// The server takes 16 KiB of request line and headers. Each case is over that for another reason.
+func TestAnEntryThatIsTooLongForHeaders(t *testing.T) {
+	cases := map[string]struct {
+		key, token, letter string
+		tags               int
+	}{
+		"tags and key":     {key: strings.Repeat("k", 302), letter: "t", tags: 63},
+		"an escaped key":   {key: strings.Repeat("é", 2040), letter: "t", tags: 17},
+		"2-byte letters":   {key: strings.Repeat("k", 302), letter: "é", tags: 63},
+		"tags and a token": {key: "k", token: strings.Repeat("s", 2000), letter: "t", tags: 57},
+	}
+	eachClient(t, func(t *testing.T, a *app) {
+		for name, c := range cases {
+			t.Log(name)
+			d := a.start(config{URL: harness.Start(t, harness.Env{"TOKEN": c.token}).URL, Token: c.token, Timeout: 20_000})
+			var tags []string
+			for i := range c.tags {
+				tags = append(tags, fmt.Sprintf("%04d", i)+strings.Repeat(c.letter, 252/len(c.letter)))
+			}
+			purge := command{Op: "purge", Tag: tags[len(tags)-1]}
+			load := command{Op: "getOrLoad", Key: c.key, Tags: tags, Lease: forever}
+
+			d.do(command{Op: "set", Key: c.key, Value: "set", Tags: tags}).wantResult(nil)
+			d.do(load).wantResult("set")
+			d.do(purge).wantResult(1)
+			d.do(command{Op: "setMany", Values: map[string]string{c.key: "set"}, Tags: tags}).wantResult(nil)
+			d.do(purge).wantResult(1)
+
+			loading := d.do(load).want("loading")
+			d.do(purge).wantResult(0)
+			loading.finish("superseded").wantResult("superseded")
+			d.do(load).finish("loaded").wantResult("loaded")
+			d.do(command{Op: "get", Key: c.key}).wantResult("loaded")
+			d.do(purge).wantResult(1)
+		}
+	})
+}
+
 func TestLifetimesAndTagsFromTheResult(t *testing.T) {
 	eachClient(t, func(t *testing.T, a *app) {
 		in := harness.Start(t, nil)

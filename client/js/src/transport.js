@@ -15,6 +15,8 @@ const MAX_TURN = 50;
 const MAX_IDLE_TIME = 30_000;
 /** How often within one timeout a cache that holds requests is checked. */
 const CHECKS_PER_TIMEOUT = 4;
+/** The server takes 16 KiB of request line and headers. This leaves room for their fixed text, and for what a proxy adds. */
+const MAX_HEAD = 15 * 1024;
 
 /**
  * @typedef {object} Request
@@ -60,6 +62,14 @@ export class Transport {
 
   closeIdle() {
     for (const connection of this.#idle.splice(0)) connection.destroy();
+  }
+
+  /**
+   * Whether the server takes a request's line and headers.
+   * @param {Request} request
+   */
+  headFits({ target, headers = "" }) {
+    return target.length + Buffer.byteLength(this.#endpoint.headers) + Buffer.byteLength(headers) <= MAX_HEAD;
   }
 
   /**

@@ -106,19 +106,30 @@ async function putBatch(transport, batch) {
 }
 
 /**
+ * Stores one entry, as a batch if its key and tags are too long for a PUT.
  * @param {Transport} transport
  * @param {Entry} entry
  */
-export async function put(transport, { key, body, contentType, ttl, tags, staleSeconds, lease }) {
+export async function put(transport, entry) {
+  const request = putRequest(entry);
+  if (!transport.headFits(request)) return await putBatch(transport, [entry]);
+  try {
+    await transport.send(request);
+    return [];
+  } catch (error) {
+    if (!hasStatus(error, 412)) throw error;
+    return [storedKey(entry.key)];
+  }
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {import("./transport.js").Request}
+ */
+function putRequest({ key, body, contentType, ttl, tags, staleSeconds, lease }) {
   let headers = `Content-Type: ${contentType}\r\n`;
   if (tags) headers += `Cache-Tag: ${tags.join(",")}\r\n`;
   if (staleSeconds) headers += `Cache-Control: stale-while-revalidate=${staleSeconds}\r\n`;
   if (lease) headers += `Lease: ${lease}\r\n`;
-  try {
-    await transport.send({ method: "PUT", target: keyTarget("/keys/", key, param("ttl", durationText(ttl))), headers, body });
-    return [];
-  } catch (error) {
-    if (!hasStatus(error, 412)) throw error;
-    return [storedKey(key)];
-  }
+  return { method: "PUT", target: keyTarget("/keys/", key, param("ttl", durationText(ttl))), headers, body };
 }

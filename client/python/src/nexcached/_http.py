@@ -91,10 +91,10 @@ class Endpoint:
         parts = urlsplit("http://localhost" if self.path else url)
         self.tls = (tls or ssl.create_default_context()) if parts.scheme == "https" else None
         self.host, self.port = parts.hostname or "", parts.port or (443 if self.tls else 80)
-        self._headers = f"Host: {parts.netloc}\r\n" + (f"Authorization: Bearer {token}\r\n" if token else "")
+        self.headers = f"Host: {parts.netloc}\r\n" + (f"Authorization: Bearer {token}\r\n" if token else "")
 
     def encode(self, request: Request) -> bytes:
-        head = f"{request.method} {request.target} HTTP/1.1\r\n{self._headers}{request.headers}"
+        head = f"{request.method} {request.target} HTTP/1.1\r\n{self.headers}{request.headers}"
         if request.body is None:
             return f"{head}\r\n".encode()
         return f"{head}Content-Length: {len(request.body)}\r\n\r\n".encode() + request.body

@@ -15,7 +15,7 @@ from ._names import checked_prefix, key_target, stored_tag
 from ._options import Duration, Options, duration_param
 from ._runtime import Runtime
 from ._transport import Transport
-from ._write import Entry, put_all, put_if
+from ._write import Entry, put, put_all, put_if
 
 logger = logging.getLogger("nexcached")
 
@@ -69,7 +69,7 @@ class Session:
         return (await self.transport.send(Request("HEAD", target, NO_CACHE))).status != 404
 
     async def set(self, key: str, value: object, options: Options) -> None:
-        await self.transport.send(Entry(self.codec, key, value, options).put_request())
+        await put(self.transport, [Entry(self.codec, key, value, options)])
 
     async def set_many(self, values: Mapping[str, object], options: Options) -> None:
         entries = [Entry(self.codec, key, value, options) for key, value in values.items()]

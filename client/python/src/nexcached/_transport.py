@@ -9,6 +9,8 @@ from ._runtime import MAX_IDLE_CONNECTIONS, Connection, Runtime
 
 # In seconds. It is less than the time after which load balancers drop an idle connection, often without a word.
 _MAX_IDLE_TIME = 30.0
+# The server takes 16 KiB of request line and headers. This leaves room for their fixed text, and for what a proxy adds.
+_MAX_HEAD = 15 * 1024
 _HEALTH_REQUEST = Request("GET", "/healthz")
 
 
@@ -25,6 +27,10 @@ class Transport:
         with suppress(IndexError):
             while True:
                 self._idle.pop()[0].close()
+
+    def head_fits(self, request: Request) -> bool:
+        """Return whether the server takes a request's line and headers."""
+        return len(request.target) + len((self._endpoint.headers + request.headers).encode()) <= _MAX_HEAD
 
     async def send(self, request: Request) -> Reply:
         """Return a successful reply or a miss. Any other is an error."""

@@ -63,7 +63,7 @@ async def put_all(transport: Transport, entries: list[Entry], batch_size: int = 
     left_out: dict[str, CacheError] = {}
     for batch in batches(entries, batch_size):
         try:
-            left_out |= dict.fromkeys(await _put_batch(transport, batch), SUPERSEDED)
+            left_out |= dict.fromkeys(await put(transport, batch), SUPERSEDED)
         except CacheError as error:
             if error.status != 413:
                 raise
@@ -74,10 +74,15 @@ async def put_all(transport: Transport, entries: list[Entry], batch_size: int = 
     return left_out
 
 
-async def _put_batch(transport: Transport, batch: list[Entry]) -> list[str]:
-    """Return the stored keys of the entries whose lease had ended."""
+async def put(transport: Transport, batch: list[Entry]) -> list[str]:
+    """Store entries in one request, and return the stored keys of those whose lease had ended.
+
+    That is a PUT for a single entry, unless its key and tags are too long for one.
+    """
     if len(batch) == 1:
-        return [] if await put_if(transport, batch[0].put_request()) else [stored_key(batch[0].key)]
+        request = batch[0].put_request()
+        if transport.head_fits(request):
+            return [] if await put_if(transport, request) else [stored_key(batch[0].key)]
     body = json.dumps({"entries": [entry.batch_fields() for entry in batch]}).encode()
     reply = await transport.send(Request("POST", "/batch/put", body=body))
     return json.loads(reply.body).get("superseded") or []
