@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,7 +114,12 @@ type app struct {
 	t        *testing.T
 	language language
 	events   chan event
+	exited   chan struct{} // gets a value when a driver has ended before its test
 	lastID   int
+}
+
+func newApp(t *testing.T, language language) *app {
+	return &app{t: t, language: language, events: make(chan event, 2000), exited: make(chan struct{}, 1)}
 }
 
 func eachClient(t *testing.T, test func(*testing.T, *app)) {
@@ -121,7 +127,7 @@ func eachClient(t *testing.T, test func(*testing.T, *app)) {
 	for name, language := range languages {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, &app{t: t, language: language, events: make(chan event, 2000)})
+			test(t, newApp(t, language))
 		})
 	}
 }
@@ -129,6 +135,7 @@ func eachClient(t *testing.T, test func(*testing.T, *app)) {
 type driver struct {
 	*app
 	process *os.Process
+	killed  atomic.Bool
 	input   io.Writer
 	log     string // the file that takes its warnings
 }
@@ -150,22 +157,56 @@ func (a *app) start(c config) *driver {
 	harness.Check(t, cmd.Start())
 
 	d := &driver{app: a, process: cmd.Process, input: input, log: log.Name()}
-	go func() {
-		for decoder := json.NewDecoder(output); ; {
-			e := event{from: d}
-			if decoder.Decode(&e) != nil {
-				return
-			}
-			a.events <- e
-		}
-	}()
+	var reader sync.WaitGroup
+	reader.Go(func() { d.readEvents(output) })
 	t.Cleanup(func() {
 		_ = cmd.Wait() // the test's context has killed it
+		reader.Wait()
 		if t.Failed() || strings.Contains(d.warnings(), "DATA RACE") {
 			t.Errorf("the driver's log:\n%.4000s", d.warnings())
 		}
 	})
 	return d
+}
+
+// readEvents passes on a driver's events. If they end before the test does, it fails the test.
+func (d *driver) readEvents(output io.Reader) {
+	ctx := d.t.Context()
+	for decoder := json.NewDecoder(output); ; {
+		e := event{from: d}
+		if err := decoder.Decode(&e); err != nil {
+			if ctx.Err() == nil && !d.killed.Load() {
+				d.t.Errorf("a driver has exited, or printed what is no event: %v", err)
+				select {
+				case d.exited <- struct{}{}:
+				default:
+				}
+			}
+			return
+		}
+		select {
+		case d.events <- e:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// kill ends a driver without failing the test.
+func (d *driver) kill() {
+	d.killed.Store(true)
+	harness.Check(d.t, d.process.Kill())
+}
+
+// eventually is harness.Eventually that gives up once the test has failed, as it does when a process exits.
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	harness.Eventually(t, what, func() bool {
+		if t.Failed() {
+			t.Fatalf("stopped waiting for %s", what)
+		}
+		return condition()
+	})
 }
 
 func (d *driver) warnings() string {
@@ -196,10 +237,12 @@ func (a *app) next() event {
 	select {
 	case e := <-a.events:
 		return e
+	case <-a.exited:
+		a.t.Fatal("stopped waiting for an event")
 	case <-time.After(harness.Patience):
 		a.t.Fatal("no event from any driver")
-		return event{}
 	}
+	return event{}
 }
 
 // nextOf passes over events until one of this kind.

@@ -135,7 +135,7 @@ func TestAKilledHolderIsReplaced(t *testing.T) {
 		for range 10 {
 			survivor.send(getOrLoad)
 		}
-		harness.Check(t, doomed.process.Kill())
+		doomed.kill()
 
 		successor := a.next()
 		successor.finish("second").wantResult("second")
@@ -174,7 +174,7 @@ func TestAWaitIsNoTimeoutUntilTheCacheFreezes(t *testing.T) {
 			d.send(command{Op: "getOrLoad", Key: strconv.Itoa(i), Lease: forever})
 		}
 		// A client sends at most four checks to a timeout.
-		harness.Eventually(t, "more than a timeout to pass", func() bool { return p.checks.Load() > 5 })
+		eventually(t, "more than a timeout to pass", func() bool { return p.checks.Load() > 5 })
 		if len(a.events) > 0 {
 			t.Fatalf("a caller stopped waiting: %v", a.next())
 		}
@@ -211,7 +211,7 @@ func TestARunningLoadKeepsItsLeases(t *testing.T) {
 		d := a.connect(p.URL)
 		one := d.do(command{Op: "getOrLoad", Key: "one", Lease: 2000})
 		many := d.do(command{Op: "getOrLoadMany", Keys: []string{"a", "b"}, Lease: 2000})
-		harness.Eventually(t, "four extensions of each, which take more than a lease", func() bool { return p.extensions.Load() >= 12 })
+		eventually(t, "four extensions of each, which take more than a lease", func() bool { return p.extensions.Load() >= 12 })
 		one.finish("slow").wantResult("slow")
 		many.finishMany(map[string]string{"a": "slow", "b": "slow"}).want("result")
 		for _, key := range []string{"one", "a", "b"} {
@@ -230,7 +230,7 @@ func TestALeaseThatRanOutIsReported(t *testing.T) {
 		in.Get("/keys/k?lease=1s").Want(http.StatusNotFound) // waits in vain, so it has run out by the holder's clock too
 		harness.Check(t, d.process.Signal(syscall.SIGCONT))
 		holder.finish("late").wantResult("late")
-		harness.Eventually(t, "a warning", func() bool { return strings.Contains(d.warnings(), "outlasted the lease") })
+		eventually(t, "a warning", func() bool { return strings.Contains(d.warnings(), "outlasted the lease") })
 	})
 }
 
@@ -239,7 +239,7 @@ func TestAStaleValueIsRefreshedInTheBackground(t *testing.T) {
 		in := harness.Start(t, nil)
 		d := a.connect(in.URL)
 		d.do(command{Op: "set", Key: "k", Value: "old", TTL: 1, Stale: forever}).wantResult(nil)
-		harness.Eventually(t, "the value to expire", func() bool {
+		eventually(t, "the value to expire", func() bool {
 			return !strings.Contains(in.Get("/keys/k").Header.Get("Cache-Status"), "ttl=0")
 		})
 
@@ -251,7 +251,7 @@ func TestAStaleValueIsRefreshedInTheBackground(t *testing.T) {
 		result.wantResult("old")
 		d.do(read).wantResult("old")
 		d.send(command{Op: "finish", ID: refresh.want("loading").ID, Value: "new"})
-		harness.Eventually(t, "the new value", func() bool { return string(d.do(read).want("result").Value) == `"new"` })
+		eventually(t, "the new value", func() bool { return string(d.do(read).want("result").Value) == `"new"` })
 	})
 }
 

@@ -71,7 +71,7 @@ func TestAPagesStaleRowsAreRefreshedInTheBackground(t *testing.T) {
 		d := a.connect(in.URL)
 		old := map[string]string{"a": "old", "b": "old"}
 		d.do(command{Op: "setMany", Values: old, TTL: 1, Stale: forever}).wantResult(nil)
-		harness.Eventually(t, "the values to expire", func() bool {
+		eventually(t, "the values to expire", func() bool {
 			return !strings.Contains(in.Get("/keys/b").Header.Get("Cache-Status"), "ttl=0")
 		})
 
@@ -83,6 +83,6 @@ func TestAPagesStaleRowsAreRefreshedInTheBackground(t *testing.T) {
 		result.wantResult(old)
 		d.do(page).wantResult(old)
 		d.send(command{Op: "finish", ID: refresh.wantLoading("a", "b").ID, Values: map[string]string{"a": "new", "b": "new"}})
-		harness.Eventually(t, "the new values", func() bool { return !strings.Contains(string(d.do(page).want("result").Value), "old") })
+		eventually(t, "the new values", func() bool { return !strings.Contains(string(d.do(page).want("result").Value), "old") })
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/nexcached/nexcached/e2e/harness"
@@ -44,14 +45,21 @@ func startServer(t *testing.T, cmd *exec.Cmd, address string) {
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	harness.Check(t, cmd.Start())
+	var waiter sync.WaitGroup
+	waiter.Go(func() {
+		err := cmd.Wait()
+		if t.Context().Err() == nil {
+			t.Errorf("%s has exited: %v", cmd.Path, err)
+		}
+	})
 	t.Cleanup(func() {
-		_ = cmd.Wait() // it ends by a signal
+		waiter.Wait()
 		if t.Failed() {
 			text, _ := os.ReadFile(log.Name())
 			t.Logf("the log of %s:\n%.4000s", cmd.Path, text)
 		}
 	})
-	harness.Eventually(t, cmd.Path+" to listen", func() bool {
+	eventually(t, cmd.Path+" to listen", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})

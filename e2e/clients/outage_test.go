@@ -34,7 +34,7 @@ func TestAFrozenCacheCostsOneTimeout(t *testing.T) {
 		for _, op := range []string{"get", "getMany", "delete", "purge"} {
 			d.do(command{Op: op, Key: "k", Keys: []string{"other"}, Tag: "other"}).want("unavailable")
 		}
-		harness.Eventually(t, "those calls to be tried", func() bool { return p.others.Load() == 4 })
+		eventually(t, "those calls to be tried", func() bool { return p.others.Load() == 4 })
 
 		in.Signal(syscall.SIGCONT)
 		d.awaitCache("k")
@@ -44,7 +44,7 @@ func TestAFrozenCacheCostsOneTimeout(t *testing.T) {
 // awaitCache calls getOrLoad, and nothing else, until it reads a key that is present.
 func (d *driver) awaitCache(key string) {
 	d.t.Helper()
-	harness.Eventually(d.t, "getOrLoad to use the cache", func() bool {
+	eventually(d.t, "getOrLoad to use the cache", func() bool {
 		e := d.do(command{Op: "getOrLoad", Key: key})
 		if e.Kind == "loading" {
 			e.finish("computed").wantResult("computed")
@@ -62,7 +62,7 @@ func TestConnectionsThatWereDroppedSilentlyCostOneFailure(t *testing.T) {
 			in.Get("/keys/" + strconv.Itoa(i) + "?lease=5m").Want(http.StatusNotFound)
 			d.send(command{Op: "getOrLoad", Key: strconv.Itoa(i), Lease: forever})
 		}
-		harness.Eventually(t, "16 connections", func() bool { return balancer.accepted.Load() >= 16 })
+		eventually(t, "16 connections", func() bool { return balancer.accepted.Load() >= 16 })
 		for i := range 16 {
 			in.Put("/keys/"+strconv.Itoa(i), `"cached"`)
 			a.next().wantResult("cached")

@@ -57,7 +57,7 @@ func newProxy(t *testing.T, in *harness.Instance) *proxy {
 
 func (p *proxy) awaitLeaseReads(n int64) {
 	p.t.Helper()
-	harness.Eventually(p.t, "the callers' reads", func() bool { return p.leaseReads.Load() >= n })
+	eventually(p.t, "the callers' reads", func() bool { return p.leaseReads.Load() >= n })
 }
 
 func (p *proxy) wantRequests(leaseReads, others int64) {

@@ -111,7 +111,7 @@ func (s *scene) restart() {
 	s.second.do(command{Op: "getOrLoad", Key: key}).finish("computed").wantResult("computed")
 	for _, in := range s.instances {
 		in.Start()
-		harness.Eventually(s.t, "readiness", func() bool { return in.Get("/readyz").Status == 200 })
+		eventually(s.t, "readiness", func() bool { return in.Get("/readyz").Status == 200 })
 	}
 	s.first.do(command{Op: "get", Key: key}).wantResult("kept")
 	s.second.do(command{Op: "getOrLoad", Key: key}).wantResult("kept")
@@ -122,7 +122,7 @@ func (s *scene) freeze() {
 	s.first.do(command{Op: "set", Key: key, Value: "kept"}).wantResult(nil)
 	frozen := s.instances[len(s.instances)-1]
 	frozen.Signal(syscall.SIGSTOP)
-	harness.Eventually(s.t, "the freeze", func() bool {
+	eventually(s.t, "the freeze", func() bool {
 		e := s.second.do(command{Op: "getOrLoad", Key: key})
 		return e.Kind == "loading" && e.finish("computed").Kind == "result"
 	})

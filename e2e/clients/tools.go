@@ -4,6 +4,7 @@
 package clients
 
 import (
+	"bytes"
 	"cmp"
 	"io/fs"
 	"os"
@@ -25,11 +26,34 @@ func toolPath(name string) string {
 	return filepath.Join(cache, "nexcached", name)
 }
 
+// needInstalled skips the test, or fails it under CI=true, unless a list of packages equals the copy that
+// client/install-tools leaves with what it has installed. Those of another commit may lack one that a client imports.
+func needInstalled(t *testing.T, list, installedCopy string) {
+	t.Helper()
+	wanted, err := os.ReadFile(list)
+	harness.Check(t, err)
+	installed, err := os.ReadFile(installedCopy)
+	if err == nil && bytes.Equal(installed, wanted) {
+		return
+	}
+	stop := t.Skipf
+	if harness.CI() {
+		stop = t.Fatalf
+	}
+	stop("the packages in %s are missing or out of date: %s", filepath.Dir(installedCopy), installHint)
+}
+
+// NeedNodeModules skips the test, or fails it under CI=true, unless client/js/node_modules is up to date.
+func NeedNodeModules(t *testing.T) {
+	t.Helper()
+	needInstalled(t, Path("js/package-lock.json"), Path("js/node_modules/.installed"))
+}
+
 // Node returns a command that runs in a new folder, where it can import nexcached.
 func Node(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	node := harness.Need(t, "node", "install Node 20 or later")
-	harness.Need(t, Path("js/node_modules/.bin/vitest"), installHint)
+	NeedNodeModules(t)
 	watch(t, "js/src", "js/test")
 	cmd := exec.CommandContext(t.Context(), node, args...)
 	cmd.Dir = t.TempDir()
@@ -41,9 +65,9 @@ func Node(t *testing.T, args ...string) *exec.Cmd {
 // Python returns a command that runs in a new folder, and can import nexcached.
 func Python(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
-	python := harness.Need(t, toolPath("python/bin/python"), installHint)
+	needInstalled(t, Path("python/conda-packages.txt"), toolPath("python/installed"))
 	watch(t, "python/src", "python/tests")
-	cmd := exec.CommandContext(t.Context(), python, args...)
+	cmd := exec.CommandContext(t.Context(), toolPath("python/bin/python"), args...)
 	cmd.Dir = t.TempDir()
 	cmd.Env = append(cmd.Environ(), "PYTHONPATH="+Path("python/src"), "PYTHONDONTWRITEBYTECODE=1")
 	return cmd

@@ -75,6 +75,9 @@ func TestClientsInstallAndRunTheirREADMEs(t *testing.T) {
 	})
 	for _, install := range installations {
 		t.Run(install.name, func(t *testing.T) {
+			if install.language == "js" {
+				clients.NeedNodeModules(t)
+			}
 			var blocks []string
 			for _, s := range sections(t, "client/"+install.language+"/README.md") {
 				blocks = append(blocks, s.code[install.language])
