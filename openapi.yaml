@@ -172,7 +172,7 @@ paths:
       description: &written-through |
         Needs the loader's `WRITES`, and is a 405 without. It is streamed both ways and never sent twice. Unless the origin
         refuses it with a 4xx, the entries of its path, of the parent path, and of what the reply names are dropped first.
-        Any other method but TRACE and CONNECT is sent on in the same way.
+        Any other method but TRACE, CONNECT, MOVE and COPY is sent on in the same way.
       responses: *through-responses
     patch: {operationId: patchThrough, x-access: write, tags: [keys], summary: *write-through, description: *written-through, responses: *through-responses}
     delete: {operationId: deleteThrough, x-access: write, tags: [keys], summary: *write-through, description: *written-through, responses: *through-responses}

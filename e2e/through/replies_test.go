@@ -3,6 +3,7 @@ package through
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -170,6 +171,33 @@ func TestCallersMistakeIsNotLogged(t *testing.T) {
 	if strings.Contains(in.Log(), `"warn"`) {
 		t.Error("a 400 was logged")
 	}
+}
+
+func TestReplyWithNoTypeGetsNone(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, b backend) {
+		in, _ := start(t, b, writable, func(w http.ResponseWriter, r *http.Request) {
+			w.Header()["Content-Type"] = r.URL.Query()["type"]
+			w.Header().Set("Cache-Control", "no-cache")
+			w.Header().Set("ETag", `"1"`)
+			if r.Header.Get("If-None-Match") != "" {
+				w.WriteHeader(304)
+			}
+			_, _ = w.Write([]byte("{}"))
+		})
+		want := func(reply harness.Reply, cacheStatus string, contentType ...string) {
+			t.Helper()
+			if got := wantReply(t, reply, 200, "{}", cacheStatus).Header["Content-Type"]; !slices.Equal(got, contentType) {
+				t.Errorf("with %s, Content-Type is %q, want %q", cacheStatus, got, contentType)
+			}
+		}
+		const binary = "application/octet-stream"
+		want(in.Post("/through/api/a", ""), "fwd=method")
+		for _, cacheStatus := range []string{loaded, revalidated, revalidated} {
+			want(in.Get("/through/api/b/c"), cacheStatus)
+			want(in.Get("/through/api/b/c?type="+binary), cacheStatus, binary)
+		}
+		want(in.Get("/keys/api/b/c"), revalidated, binary)
+	})
 }
 
 func TestFailingOrigin(t *testing.T) {

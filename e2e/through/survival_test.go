@@ -15,6 +15,7 @@ func mixed(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/page":
 		page(w, r)
 	case r.URL.Path == "/forever":
+		w.Header()["Content-Type"] = nil
 		harness.Respond(200, "v", `ETag: "1"`)(w, r)
 	case r.Header.Get("If-None-Match") == `W/"1"` && r.Header.Get("If-Modified-Since") == "Thu, 01 Jan 2015 00:00:00 GMT":
 		w.WriteHeader(http.StatusNotModified)
@@ -58,7 +59,7 @@ func TestEntriesSurvive(t *testing.T) {
 
 			in = successor(t, in)
 			wantPage(t, in.Get("/through/page"), "; hit")
-			wantReply(t, in.Get("/through/forever"), 200, "v", "; hit")
+			wantReply(t, in.Get("/through/forever"), 200, "v", "; hit").WantHeader("Content-Type", "")
 			for range 2 {
 				wantReply(t, in.Get("/through/large?a=/../b"), 200, large, revalidated).WantHeader("X-Kept", "1")
 			}

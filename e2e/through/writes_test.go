@@ -30,7 +30,7 @@ func TestWritesNeedTheLoadersOwnSetting(t *testing.T) {
 		named.Do(method, "/through/shop/a", "v").WantProblem(405, "NEXCACHED_LOADER_SHOP_WRITES")
 		general.Do(method, "/through/a", "v").WantProblem(405, "NEXCACHED_LOADER_WRITES")
 	}
-	for _, method := range []string{"TRACE", "trace"} { // which would echo the loader's credentials
+	for _, method := range []string{"TRACE", "trace", "MOVE", "COPY"} {
 		general.Do(method, "/through/shop/a", "").WantProblem(405, "TRACE")
 	}
 	general.Put("/through/shop/%2e%2e/a", "v").WantProblem(400)

@@ -19,7 +19,7 @@ func (a *API) relay(p *passage, res *readthrough.Result, failure error) error {
 		addCacheStatus(w, "", res)
 		return relayedRefusal(failure)
 	}
-	known, upstream := a.addOriginHeaders(p, it)
+	known, upstream := a.addOriginHeaders(p, res)
 	addCacheStatus(w, upstream, res)
 	p.addDates(it)
 	for _, cookie := range res.Cookies {
@@ -45,13 +45,17 @@ func (a *API) relay(p *passage, res *readthrough.Result, failure error) error {
 }
 
 // addOriginHeaders adds those that the entry keeps, but for the ones that it returns.
-func (a *API) addOriginHeaders(p *passage, it *cache.Item) (known validators, cacheStatus string) {
+func (a *API) addOriginHeaders(p *passage, res *readthrough.Result) (known validators, cacheStatus string) {
+	it := res.Item
 	known.etag, known.date = it.Origin.ETag, cmp.Or(it.Origin.Dated, it.Origin.Date)
 	sandboxed := needsSandbox(it.ContentType)
 	for name, value := range it.Origin.Headers.All {
 		switch name {
 		case "Etag":
 			known.etag = cmp.Or(known.etag, value)
+			continue
+		case "Content-Type":
+			res.Untyped = true
 			continue
 		case "Cache-Status":
 			cacheStatus += value + ", "

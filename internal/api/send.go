@@ -39,7 +39,7 @@ func sendValue(w exchange, r *http.Request, res *readthrough.Result, status int,
 // send sends an answer, or a part of it, with its own headers and those that keep a browser from running it.
 func send(w exchange, r *http.Request, res *readthrough.Result, status int, part *rangeWriter) {
 	it := res.Item
-	if status != http.StatusNoContent && status != http.StatusNotModified {
+	if !res.Untyped && status != http.StatusNoContent && status != http.StatusNotModified {
 		w.AddHeader("Content-Type", it.ContentType)
 	}
 	if it.Encoding != "" {

@@ -191,9 +191,11 @@ func (a *API) writeLongQuery(p *passage, limit int, start []byte) error {
 
 // allowWrite checks a write before its body takes any memory. What describes it.
 func (a *API) allowWrite(p *passage, what string) error {
-	if method := strings.ToUpper(p.r.Method); method == http.MethodTrace || method == http.MethodConnect { // TRACE would echo the loader's credentials
+	// TRACE would echo the loader's credentials. MOVE and COPY name a second URL, which the origin would misread.
+	switch strings.ToUpper(p.r.Method) {
+	case http.MethodTrace, http.MethodConnect, "MOVE", "COPY":
 		p.w.AddHeader("Allow", "GET, HEAD")
-		return refusal{http.StatusMethodNotAllowed, "TRACE and CONNECT are never sent on"}
+		return refusal{http.StatusMethodNotAllowed, "TRACE, CONNECT, MOVE and COPY are never sent on"}
 	}
 	if err := a.token(p.w).Allow(access.Write, "a write through a loader"); err != nil {
 		return err

@@ -56,10 +56,12 @@ func cut(s string, separator byte) (before, after string) {
 	return s, ""
 }
 
-// KeepsHeader reports whether an entry keeps the origin's header of this name, which is in canonical form.
-func KeepsHeader(name string) bool {
+// KeepsHeader reports whether an entry keeps this header of the origin. Its name is in canonical form.
+func KeepsHeader(name, value string) bool {
 	switch name {
-	case "Age", "Cache-Tag", "Content-Encoding", "Content-Length", "Content-Type", "Date", "X-Content-Type-Options":
+	case "Content-Type":
+		return value == "" // which says that the origin sent none, and so tells the default type from a real one
+	case "Age", "Cache-Tag", "Content-Encoding", "Content-Length", "Date", "X-Content-Type-Options":
 		return false // the cache sends its own
 	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization", "Proxy-Connection", "Te",
 		"Trailer", "Transfer-Encoding", "Upgrade":

@@ -80,7 +80,7 @@ func (d *Decoder) headers() entry.Headers {
 	}
 	headers, err := entry.NewHeaders(func(yield func(name, value string) bool) {
 		for name, value := range entry.Headers(view.String(lines)).All {
-			if entry.KeepsHeader(http.CanonicalHeaderKey(name)) && !yield(name, value) {
+			if entry.KeepsHeader(http.CanonicalHeaderKey(name), value) && !yield(name, value) {
 				return
 			}
 		}

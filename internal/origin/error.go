@@ -33,7 +33,7 @@ func StatusError(status int) *Error {
 	case isRedirect(status):
 		reason = "the loader's redirect has no valid Location, or does not lead to its own origin, so it was not followed"
 	case !transient:
-		reason += "; it must answer 200, 203 or 204, or 404 or 410 for a key that does not exist"
+		reason += "; for a value it must answer 200, 203 or 204, or 404 or 410 for a key that does not exist"
 	}
 	return &Error{Reason: reason, Status: status, Transient: transient}
 }

@@ -114,7 +114,7 @@ func (h header) retryAfter() time.Duration {
 func (h header) kept(validator string) (entry.Headers, error) {
 	hopByHop, fields, size := h.directives("Connection"), make(Fields, 0, 32), 0
 	for name, values := range h {
-		if !entry.KeepsHeader(name) || hopByHop.Has(name) || name == "Etag" && validator != "" {
+		if !entry.KeepsHeader(name, values[0]) || hopByHop.Has(name) || name == "Etag" && validator != "" {
 			continue
 		}
 		for _, value := range values {

@@ -67,6 +67,9 @@ func (rs *redirects) addTags(h header) {
 	rs.tagsLost = rs.tagsLost || err != nil
 }
 
+// noType stands for an absent Content-Type: see entry.KeepsHeader.
+var noType = []string{""}
+
 // newReply judges a final head. After an error it has no usable type or headers.
 func newReply(l *Loader, req *Request, h *head, rs *redirects) (*Reply, error) {
 	r := &Reply{Status: h.status, Length: h.length}
@@ -84,6 +87,9 @@ func newReply(l *Loader, req *Request, h *head, rs *redirects) (*Reply, error) {
 		r.judgeValue(l, req, h.header, rs)
 	default:
 		r.judgeOther(l, req, h.header, rs)
+	}
+	if h.header.first("Content-Type") == "" {
+		h.header["Content-Type"] = noType
 	}
 	if err := r.Label(h.header.first("Content-Type"), h.header.list("Content-Encoding")); err != nil {
 		return r, err
@@ -201,6 +207,9 @@ func merge(kept entry.Headers, update header) header {
 		merged[name] = append(merged[name], value)
 	}
 	for name, values := range update {
+		if name == "Content-Type" { // the stored body keeps its own
+			continue
+		}
 		// Middleware that compresses, as Express's does, adds to Vary only if there is a
 		// body. So a 304 may name less than what the stored body varies by.
 		if name != "Vary" || !merged.has("Vary") || update.directives("Vary").Has("*") {

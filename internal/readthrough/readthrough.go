@@ -146,6 +146,8 @@ type Result struct {
 	Length int64
 	// Cookies are those that the origin has set for this request.
 	Cookies []string
+	// Untyped has the answer sent with no Content-Type, as the origin did. An SDK may decode by it.
+	Untyped bool
 
 	Cached bool // the answer is the store's, not a loader's
 	Stale  bool // the store's entry is past its lifetime
