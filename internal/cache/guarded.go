@@ -39,7 +39,7 @@ func (c *Cache) Discard(g *Guard, tags entry.Tags) error {
 		c.invalidateLoads(g.Key)
 		c.sizing.Forget(hash)
 		if r := c.lru.Find(g.Key, hash); r != 0 {
-			c.remove(r, hash, deleted)
+			c.remove(r, hash)
 		}
 		return nil
 	})

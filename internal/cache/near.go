@@ -48,7 +48,7 @@ func (c *Cache) DropCopy(key string) {
 	defer c.mu.Unlock()
 	c.invalidateKeyGuards(key)
 	if r := c.lru.Find(key, hash); r != 0 {
-		c.remove(r, hash, deleted)
+		c.remove(r, hash)
 	}
 }
 

@@ -50,7 +50,7 @@ func (c *Cache) get(key string, hash uint64, how Read, now clock.Instant) (*Item
 	}
 	rec := c.lru.Record(r)
 	if c.dead(rec, now) {
-		c.remove(r, hash, expired)
+		c.expire(r)
 		return nil, entry.ErrExpired
 	}
 	if how.Touch > 0 && c.present(r, now) {

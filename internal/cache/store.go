@@ -68,7 +68,7 @@ func (c *Cache) store(w *write, old lru.Ref) error {
 		if w.place == asNewest { // a walk that has yet to see the key still does
 			d.Bits |= c.lru.Bits(c.lru.Record(old)) & walkBits
 		}
-		if chain := c.unlist(old, w.hash, replaced); !w.keepChain {
+		if chain := c.unlist(old, w.hash); !w.keepChain {
 			c.lru.FreeChain(chain)
 		}
 	}
@@ -142,11 +142,22 @@ func (c *Cache) evict(d *lru.Draft) {
 	if r == 0 {
 		r = c.lru.ProtectedVictim(d)
 	}
-	rec, why := c.lru.Record(r), evicted
+	rec := c.lru.Record(r)
 	if c.dead(rec, clock.Now()) {
-		why = expired
+		c.expire(r)
+		return
 	}
-	c.remove(r, c.lru.Hash(rec.Key()), why)
+	if c.opts.Evicted != nil {
+		c.opts.Evicted(rec.Key())
+	}
+	c.counts.Evictions++
+	c.remove(r, c.lru.Hash(rec.Key()))
+}
+
+// expire removes an entry that is past its deadline.
+func (c *Cache) expire(r lru.Ref) {
+	c.counts.Expirations++
+	c.remove(r, c.lru.Hash(c.lru.Record(r).Key()))
 }
 
 // A new value's pages are written after the lock is released. The entry can be found
@@ -172,36 +183,17 @@ func (c *Cache) copyPages(w *write) {
 	c.lru.Unpin(w.uncopied)
 }
 
-// A removal says why an entry goes.
-type removal int
-
-const (
-	replaced removal = iota
-	deleted
-	evicted
-	expired
-)
-
 // remove takes an entry out of the cache.
-func (c *Cache) remove(r lru.Ref, hash uint64, why removal) { c.lru.FreeChain(c.unlist(r, hash, why)) }
+func (c *Cache) remove(r lru.Ref, hash uint64) { c.lru.FreeChain(c.unlist(r, hash)) }
 
 // unlist is remove, but it leaves the entry's chain to the caller. Every entry leaves this way.
-func (c *Cache) unlist(r lru.Ref, hash uint64, why removal) slab.Chain {
+func (c *Cache) unlist(r lru.Ref, hash uint64) slab.Chain {
 	rec := c.lru.Record(r)
 	chain := rec.Chain()
 	c.reportGone(rec)
 	c.discount(rec)
-	if why == evicted && c.opts.Evicted != nil {
-		c.opts.Evicted(rec.Key())
-	}
 	c.lru.Remove(r, hash)
 	c.counts.Changes++
-	switch why {
-	case evicted:
-		c.counts.Evictions++
-	case expired:
-		c.counts.Expirations++
-	}
 	return chain
 }
 

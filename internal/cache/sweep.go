@@ -31,7 +31,7 @@ func (c *Cache) sweep(ctx context.Context) {
 	now := clock.Now()
 	c.scan(func(r lru.Ref, rec lru.Record) bool {
 		if c.dead(rec, now) {
-			c.remove(r, c.lru.Hash(rec.Key()), expired)
+			c.expire(r)
 		}
 		return ctx.Err() == nil
 	})

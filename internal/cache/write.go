@@ -138,7 +138,7 @@ func (c *Cache) delete(key string, hash uint64, r lru.Ref) {
 	c.invalidate(key)
 	c.sizing.Forget(hash)
 	if r != 0 {
-		c.remove(r, hash, deleted)
+		c.remove(r, hash)
 	}
 }
 
