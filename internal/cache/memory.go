@@ -39,29 +39,16 @@ func (it *Item) cost() cost {
 	return cost{itemCost + partsCost + cap(it.buffer), it.stored.chain.Size()}
 }
 
-// readWithin returns the Item that read gives, once its memory is reserved. It holds no Item
-// while it waits for that, and so calls read again afterwards.
-func (c *Cache) readWithin(ctx context.Context, read func(again bool) (*Item, error)) (*Item, error) {
-	var paid cost
-	for again := false; ; again = true {
-		it, err := read(again)
-		if err != nil {
-			c.refund(paid)
-			return nil, err
-		}
-		if c.tryReserve(it, paid) {
-			return it, nil
-		}
-		paid = it.cost()
-		_ = it.Close()
-		if err := c.memory.Reads.Reserve(ctx, paid.reads); err != nil {
-			return nil, err
-		}
-		if err := c.memory.Pins.Reserve(ctx, paid.pins); err != nil {
-			c.memory.Reads.Release(paid.reads)
-			return nil, err
-		}
+// reserve waits for all of a cost, or takes none of it.
+func (c *Cache) reserve(ctx context.Context, need cost) error {
+	if err := c.memory.Reads.Reserve(ctx, need.reads); err != nil {
+		return err
 	}
+	if err := c.memory.Pins.Reserve(ctx, need.pins); err != nil {
+		c.memory.Reads.Release(need.reads)
+		return err
+	}
+	return nil
 }
 
 // tryReserve counts an Item's memory, towards which paid is reserved already. What the

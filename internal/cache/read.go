@@ -27,15 +27,30 @@ type Read struct {
 // the most recent. A miss is entry.ErrAbsent or entry.ErrExpired.
 func (c *Cache) Get(ctx context.Context, key string, how Read) (*Item, error) {
 	hash := c.lru.Hash(key)
-	return c.readWithin(ctx, func(again bool) (*Item, error) {
-		how.Again = how.Again || again
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		return c.get(key, hash, how, clock.Now())
-	})
+	var paid cost
+	for {
+		it, err := c.get(key, hash, how)
+		if err != nil {
+			c.refund(paid)
+			return nil, err
+		}
+		if c.tryReserve(it, paid) {
+			return it, nil
+		}
+		// No Item is held during the wait for its memory, so the key is read again afterwards.
+		paid, how.Again = it.cost(), true
+		_ = it.Close()
+		if err := c.reserve(ctx, paid); err != nil {
+			return nil, err
+		}
+	}
 }
 
-func (c *Cache) get(key string, hash uint64, how Read, now clock.Instant) (*Item, error) {
+// get takes the lock, and returns an Item that has yet to be reserved.
+func (c *Cache) get(key string, hash uint64, how Read) (*Item, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := clock.Now()
 	r := c.lru.Find(key, hash)
 	if how.Peek {
 		return c.peekAt(r, now)
@@ -90,4 +105,11 @@ func (c *Cache) touch(rec lru.Record, hash uint64, expires clock.Instant) {
 	c.counts.Changes++
 	m, _, _ := c.peek(rec)
 	c.noteWrite(&m, hash, c.lru.Cost(rec))
+}
+
+// Prefetch makes it faster to look these keys up next, and changes nothing.
+func (c *Cache) Prefetch(keys []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lru.Prefetch(keys)
 }

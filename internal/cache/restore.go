@@ -9,13 +9,6 @@ import (
 	"github.com/nexcached/nexcached/internal/lru"
 )
 
-// Prefetch makes it faster to look these keys up next, and changes nothing.
-func (c *Cache) Prefetch(keys []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lru.Prefetch(keys)
-}
-
 // Restore adds an entry of the last checkpoint as the least recent. It replaces no
 // value (entry.ErrExists) and evicts none (entry.ErrFull). With a form, e's value is
 // compressed, with no dictionary or one that is held.
