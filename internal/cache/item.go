@@ -98,19 +98,13 @@ func Hold(e *entry.Entry, release func()) *Item {
 	return it
 }
 
-// copySize is the most that readInto appends.
-func (c *Cache) copySize(rec lru.Record) int {
+// read returns a record as an Item, which has yet to be reserved.
+func (c *Cache) read(rec lru.Record, now clock.Instant) *Item {
 	size := len(rec.Key()) + rec.BodyLength()
-	if rec.Flags()&hasTemplate != 0 {
+	if rec.Flags()&hasTemplate != 0 { // its headers are joined after the copy
 		h, from, to := readHeader(rec, c.lru.BodyStart(rec))
 		size += len(c.templates.byID[h.template]) + to - from
 	}
-	return size
-}
-
-// read returns a record as an Item, which has yet to be reserved.
-func (c *Cache) read(rec lru.Record, now clock.Instant) *Item {
-	size := c.copySize(rec)
 	if rec.Flags()&isCompressed != 0 {
 		size += compress.ScratchSize(c.header(rec).size)
 	}

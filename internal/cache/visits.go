@@ -22,10 +22,10 @@ const (
 type visitQueue struct {
 	pacer
 	*queueMemory
-	visit func(*Item) error
-	err   error // of the first visit that failed, which is the last
-	now   clock.Instant
-	bytes int
+	visit  func(*Item) error
+	err    error // of the first visit that failed, which is the last
+	now    clock.Instant
+	pinned int // bytes
 }
 
 type queueMemory struct {
@@ -47,7 +47,7 @@ func (q *visitQueue) add(rec lru.Record) *Item {
 	q.items = append(q.items, Item{})
 	it := &q.items[len(q.items)-1]
 	q.copies = q.cache.readInto(it, rec, q.copies, q.now)
-	q.bytes += q.cache.copySize(rec) + it.stored.chain.Size()
+	q.pinned += it.stored.chain.Size()
 	return it
 }
 
@@ -56,14 +56,14 @@ func (q *visitQueue) addMeta(rec lru.Record) {
 	it := q.add(rec)
 	if chain := it.stored.chain; chain.Pages > 0 {
 		q.cache.lru.Unpin(chain)
-		q.bytes -= chain.Size()
+		q.pinned -= chain.Size()
 		it.stored = storedValue{}
 	}
 }
 
 // full reports whether it is time to flush: the queue is full, or its slice of work is used up.
 func (q *visitQueue) full() bool {
-	return q.spent >= sliceCost || len(q.items) >= queueItems || q.bytes >= queueBytes
+	return q.spent >= sliceCost || len(q.items) >= queueItems || len(q.copies)+q.pinned >= queueBytes
 }
 
 // flush releases the lock, visits the entries, and takes the lock again.
@@ -81,7 +81,7 @@ func (q *visitQueue) flush() {
 			it.reset()
 		}
 	})
-	q.items, q.copies, q.bytes, q.now = q.items[:0], q.copies[:0], 0, clock.Now()
+	q.items, q.copies, q.pinned, q.now = q.items[:0], q.copies[:0], 0, clock.Now()
 }
 
 // finish visits what is left, and returns the error of the visits.
