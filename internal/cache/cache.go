@@ -107,7 +107,7 @@ func New(opts Options) (*Cache, error) {
 		lru: records, sizing: sizing.New(int64(opts.Room())), copying: map[uint32]*sync.WaitGroup{},
 		guards: newGuards(records.Hash), leases: leases{byKey: map[string]*lease{}},
 	}
-	c.readers.byChain, c.walks = map[uint32]int{}, memory.NewClass(MaxWalks)
+	c.readers.byChain, c.walks = map[uint32]int{}, memory.NewClass(maxWalks)
 	c.startCompression()
 	return c, nil
 }

@@ -10,10 +10,10 @@ import (
 
 // What a record's bits mean.
 const (
-	// MaxWalks is how many Walks can run at once. Each has a bit: "yet to be visited".
-	MaxWalks = 4
+	// maxWalks is how many Walks can run at once. Each has a bit: "yet to be visited".
+	maxWalks = 4
 
-	checkpointWalkBit = 1 << MaxWalks // the same, for the walk of a Checkpoint
+	checkpointWalkBit = 1 << maxWalks // the same, for the walk of a Checkpoint
 	walkBits          = checkpointWalkBit<<1 - 1
 	uncompressedBit   = checkpointWalkBit << 1 // the compressor has yet to visit it
 	// Two checkpoints take turns with these, which say that one holds the entry.

@@ -66,18 +66,17 @@ func (l *LRU) BucketOf(hash uint64) int { return l.keys.bucketOf(hash) }
 // The LRU may be changed between two steps.
 func (l *LRU) Buckets(from uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for bucket, ok := l.Seek(l.BucketOf(from)); ok && yield(bucket); {
-			bucket, ok = l.Seek(bucket + 1)
+		for bucket := l.BucketOf(from); bucket < l.keys.buckets(); {
+			switch {
+			case l.groupSize(bucket).get() == 0:
+				bucket += bucketsPerGroup - bucket%bucketsPerGroup
+			case yield(bucket):
+				bucket++
+			default:
+				return
+			}
 		}
 	}
-}
-
-// Seek returns the first bucket from one on that may hold a record.
-func (l *LRU) Seek(bucket int) (next int, ok bool) {
-	for bucket < l.keys.buckets() && l.groupSize(bucket).get() == 0 {
-		bucket += bucketsPerGroup - bucket%bucketsPerGroup
-	}
-	return bucket, bucket < l.keys.buckets()
 }
 
 // First returns the first record of a bucket, or zero.

@@ -91,7 +91,7 @@ func (l *LRU) Record(r Ref) Record { return l.At(r) }
 
 // Content is what a record holds beside its key and its tags.
 type Content struct {
-	Flags byte // within UserFlags
+	Flags byte // the five lowest bits
 	Body  []byte
 	Chain slab.Chain
 }

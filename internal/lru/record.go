@@ -31,8 +31,8 @@ const (
 	blockData = slab.BlockSize - linkSize
 )
 
-// UserFlags are the bits of a record's flags that are the caller's.
-const UserFlags = hasTags - 1
+// userFlags are the bits of a record's flags that are the caller's.
+const userFlags = hasTags - 1
 
 const (
 	hasTags = 32 << iota
@@ -109,10 +109,10 @@ func (r Record) SetExpires(i clock.Instant) {
 }
 
 // Flags returns the caller's flags.
-func (r Record) Flags() byte { return r[atFlags] & UserFlags }
+func (r Record) Flags() byte { return r[atFlags] & userFlags }
 
 // SetFlags changes the caller's flags.
-func (r Record) SetFlags(flags byte) { r[atFlags] = r[atFlags]&^UserFlags | flags }
+func (r Record) SetFlags(flags byte) { r[atFlags] = r[atFlags]&^userFlags | flags }
 
 // Chain returns the record's chain, which may be empty.
 func (r Record) Chain() slab.Chain {

@@ -43,15 +43,13 @@ func (a *Allocator) FreeChain(c Chain) {
 	a.used -= c.Size()
 }
 
-// Pinned reports whether a chain, which is not empty, is pinned.
-func (a *Allocator) Pinned(c Chain) bool { return a.pages[c.First].pins > 0 }
-
 // Pin keeps a chain, which is not empty, from being freed until Unpin.
 func (a *Allocator) Pin(c Chain) {
-	if !a.Pinned(c) {
+	first := &a.pages[c.First]
+	if first.pins == 0 {
 		a.pinned += c.Size()
 	}
-	a.pages[c.First].pins++
+	first.pins++
 }
 
 // Unpin undoes one Pin.
