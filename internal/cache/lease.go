@@ -25,10 +25,6 @@ type lease struct {
 // leaseCost is what a lease holds on the heap, beside its key.
 const leaseCost = 768
 
-// leasesAwaited is how many leases a caller waits for. If each of 30 callers waited for
-// its turn at a computation that fails, the last would wait for 29 failures.
-const leasesAwaited = 2
-
 type leases struct {
 	byKey map[string]*lease
 	byAge list.List
@@ -37,12 +33,12 @@ type leases struct {
 
 // Lease returns the token of a new lease on key, which lasts for life. If another is
 // open, it fails with entry.ErrLeased: at once, or with wait when life has passed or it has
-// seen leasesAwaited end. It fails with entry.ErrExists if key is present, or comes to be.
+// seen entry.LeasesAwaited end. It fails with entry.ErrExists if key is present, or comes to be.
 func (c *Cache) Lease(ctx context.Context, key string, life time.Duration, wait bool) (token string, err error) {
 	var timeout <-chan time.Time
 	for awaited := 0; ; awaited++ {
 		token, ended, err := c.tryLease(key, life)
-		if ended == nil || !wait || awaited == leasesAwaited {
+		if ended == nil || !wait || awaited == entry.LeasesAwaited {
 			return token, err
 		}
 		if timeout == nil {

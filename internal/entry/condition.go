@@ -8,6 +8,10 @@ import (
 // MaxLease is the longest that a lease lasts from its grant, however often it is extended.
 const MaxLease = 5 * time.Minute
 
+// LeasesAwaited is how many leases a caller waits for, if each leaves no value. If each of 30
+// callers waited for its turn at a computation that fails, the last would wait for 29 failures.
+const LeasesAwaited = 2
+
 // ETags is one side of a Condition. The zero value sets no condition.
 type ETags struct {
 	Given bool

@@ -15,9 +15,6 @@ import (
 
 // A lease is a claim whose token a client holds. No instance keeps anything of it.
 
-// mostFailures is how many holders a caller waits for, if each leaves no value.
-const mostFailures = 2
-
 // Lease returns the token of a new lease on key, which lasts for life. It fails with
 // entry.ErrExists if key is present, or comes to be. If a lease or a load has the key's
 // claim, it fails with entry.ErrLeased: at once, or with wait after life has passed, or
@@ -32,7 +29,7 @@ func (s *Store) Lease(ctx context.Context, key string, life time.Duration, wait 
 
 	q := s.queues.join(key)
 	defer s.queues.leave(q)
-	lastHolder := max(q.holders.Load(), 1) + mostFailures
+	lastHolder := max(q.holders.Load(), 1) + entry.LeasesAwaited
 	if err := q.awaitTurn(ctx); err != nil {
 		return "", err
 	}
