@@ -6,12 +6,18 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/entry"
 )
 
-// batchBytes ends a call of many writes, with the one that passes it.
-const batchBytes = 128 << 10
+const (
+	// batchBytes ends a call of many writes, with the one that passes it.
+	batchBytes = 128 << 10
+	// parallelPartitions is how many partitions a batch works on at once.
+	parallelPartitions = 8
+)
 
 // PutAll stores entries, those of one key in order.
 func (s *Store) PutAll(ctx context.Context, entries []entry.Entry) error {
@@ -91,29 +97,36 @@ func describe(entries []entry.Entry) func(int) (key string, bytes int) {
 	}
 }
 
-// inCalls divides n elements into calls, and adds up the replies. A value that must be
-// streamed passes batchBytes, so it comes last in its call, where send looks for it.
+// inCalls divides n elements by partition and then into calls, in order, and adds up the replies. A
+// value that must be streamed passes batchBytes, so it comes last in its call, where Store.send looks for it.
 func (s *Store) inCalls(n int, element func(int) (key string, bytes int), send func(p *partition, indexes []int) (int64, error)) (int, error) {
-	var total atomic.Int64
-	keyOf := func(i int) string {
+	shares := map[*partition][]int{}
+	for i := range n {
 		key, _ := element(i)
-		return key
+		p := s.partitionOf(key)
+		shares[p] = append(shares[p], i)
 	}
-	err := s.spread(n, keyOf, func(p *partition, indexes []int) error {
-		for len(indexes) > 0 {
-			taken := 0
-			for sum := 0; taken < len(indexes) && sum < batchBytes; taken++ {
-				key, bytes := element(indexes[taken])
-				sum += entryOverhead + len(key) + bytes
+	var total atomic.Int64
+	var group errgroup.Group
+	group.SetLimit(parallelPartitions)
+	for p, indexes := range shares {
+		group.Go(func() error {
+			for len(indexes) > 0 {
+				taken := 0
+				for sum := 0; taken < len(indexes) && sum < batchBytes; taken++ {
+					key, bytes := element(indexes[taken])
+					sum += entryOverhead + len(key) + bytes
+				}
+				count, err := send(p, indexes[:taken])
+				if err != nil {
+					return err
+				}
+				total.Add(count)
+				indexes = indexes[taken:]
 			}
-			count, err := send(p, indexes[:taken])
-			if err != nil {
-				return err
-			}
-			total.Add(count)
-			indexes = indexes[taken:]
-		}
-		return nil
-	})
+			return nil
+		})
+	}
+	err := group.Wait()
 	return int(total.Load()), err
 }

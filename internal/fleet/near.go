@@ -42,15 +42,6 @@ func (s *Store) nearHas(p *partition, key string, test func(*entry.Meta) bool) b
 	return test(&it.Meta)
 }
 
-// fill makes a whole entry the near copy, unless g has been invalidated.
-func (s *Store) fill(g *cache.Guard, e *stored) error {
-	it, err := s.near.StoreCopy(g, &e.Entry, e.etag)
-	if it != nil {
-		_ = it.Close()
-	}
-	return err
-}
-
 // keepCopy makes the near copy what this instance has just stored in Valkey. If another
 // write has invalidated g, only Valkey knows which of the two came last, so it keeps none.
 func (s *Store) keepCopy(g *cache.Guard, e *entry.Entry) {

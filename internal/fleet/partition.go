@@ -17,8 +17,6 @@ const (
 	// clusterPartitions is part of the layout: all instances must agree on it.
 	clusterPartitions = 64
 	clusterSlots      = 16384
-	// parallelPartitions is how many partitions a batch works on at once.
-	parallelPartitions = 8
 )
 
 // A partition is a share of the keys, with a log and an epoch of its own. All of it
@@ -111,21 +109,6 @@ func (s *Store) eachPartition(work func(*partition) error) error {
 	var group errgroup.Group
 	for _, p := range *s.partitions.Load() {
 		group.Go(func() error { return work(p) })
-	}
-	return group.Wait()
-}
-
-// spread calls work for each partition that has any of n keys, with their indexes in order.
-func (s *Store) spread(n int, key func(int) string, work func(p *partition, indexes []int) error) error {
-	shares := map[*partition][]int{}
-	for i := range n {
-		p := s.partitionOf(key(i))
-		shares[p] = append(shares[p], i)
-	}
-	var group errgroup.Group
-	group.SetLimit(parallelPartitions)
-	for p, indexes := range shares {
-		group.Go(func() error { return work(p, indexes) })
 	}
 	return group.Wait()
 }

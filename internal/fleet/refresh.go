@@ -48,5 +48,9 @@ func (s *Store) tryAdopt(ctx context.Context, p *partition, g *cache.Guard, r *s
 		return err
 	}
 	defer r.release()
-	return s.fill(g, r)
+	it, err := s.near.StoreCopy(g, &r.Entry, r.etag)
+	if it != nil {
+		_ = it.Close()
+	}
+	return err
 }
