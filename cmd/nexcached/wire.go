@@ -68,7 +68,7 @@ func (in *instance) wire() (err error) {
 	}
 	in.server = in.newServer(in.connections(), in.classes.connections, in.classes.workers, in.classes.extras)
 	in.api = in.newAPI(store, stats.New(stats.Sources{
-		Version: version, MaxMemory: int(cfg.MaxMemory), MaxValue: int(cfg.MaxValue), Compression: bool(cfg.Compression),
+		Version: version, MaxMemory: int(cfg.MaxMemory), MaxValue: int(cfg.MaxValue),
 		Room: cfg.Room, Loaders: cfg.Loaders,
 		Cache: in.cache, Transit: in.account.Buffered, Server: in.server, Dump: in.dump, Fleet: in.fleet, Usage: usage,
 	}))

@@ -80,7 +80,7 @@ func (m *Meter) Snapshot() *Snapshot {
 		UptimeSeconds: time.Since(m.started).Seconds(),
 
 		Entries:           store.Entries,
-		Compression:       m.sources.Compression,
+		Compression:       m.sources.Cache.Compresses(),
 		CompressedEntries: store.Compressed,
 		Capacity:          store.Capacity,
 		Bytes:             store.Bytes,

@@ -22,7 +22,6 @@ import (
 type Sources struct {
 	Version             string
 	MaxMemory, MaxValue int
-	Compression         bool
 	// Room returns the room for entries that the other settings would leave at a
 	// MAX_MEMORY, or zero if the process would not start or would refuse the longest value.
 	Room    func(maxMemory, longestValue int) int
