@@ -33,7 +33,7 @@ func (f *filler) read(ctx context.Context, r Reader, from io.Reader) (dumpID, er
 	if ctx.Err() != nil {
 		return id, ctx.Err()
 	}
-	if err != nil && !isInvalid(err) && !errors.Is(err, ErrEntryTooLong) {
+	if err != nil && !isDamage(err) {
 		return id, err
 	}
 	return id, errors.Join(f.firstInvalid, err)
@@ -87,6 +87,9 @@ func isInvalid(err error) bool {
 	_, is := errors.AsType[*entryjson.InputError](err)
 	return is
 }
+
+// isDamage reports whether err is a fault of the dump's content, and not of reading it.
+func isDamage(err error) bool { return isInvalid(err) || errors.Is(err, ErrEntryTooLong) }
 
 // A contextReader reads until its context ends.
 type contextReader struct {

@@ -56,7 +56,7 @@ func (f *File) restore(ctx context.Context, r Reader, file *os.File, old *marks)
 		fill.outdated = old
 	}
 	id, err := fill.read(ctx, r, file)
-	damaged := isInvalid(err) || errors.Is(err, ErrEntryTooLong)
+	damaged := isDamage(err)
 	switch {
 	case errors.Is(err, ErrNewer):
 		f.cache.DeleteFunc(func(string) bool { return true }) // the version may have come after the entries
