@@ -72,6 +72,5 @@ func newProxy(r *rig, s setup) (*server, error) {
 	}
 	p.fill = p.read
 	p.ready = func() error { return p.client.do(call{method: "GET", path: "/keys/" + text(99)(0).key()}) }
-	p.counters = func() (counters, error) { return counters{}, nil }
 	return p, nil
 }
