@@ -7,7 +7,8 @@ import (
 	"github.com/nexcached/nexcached/internal/lru"
 )
 
-// What guards are checked against when their key alone does not tell, in fixed memory.
+// This file records the changes that can't find their guards by key: purges by tag, and
+// any change during an import. A guard is checked against them when it stores.
 
 const (
 	purgesKept   = 1 << 15

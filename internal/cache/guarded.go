@@ -11,7 +11,8 @@ import (
 
 // This file has the writes that end slow work, which a Guard has covered. If a write,
 // a delete or a purge came meanwhile, they change nothing and fail with
-// entry.ErrSuperseded. They bring no news of a key, so they leave its variants alone.
+// entry.ErrSuperseded. Unlike a client's write they don't mean that the key has
+// changed, so its variants stay.
 
 // Commit stores a loaded entry.
 func (c *Cache) Commit(g *Guard, e *entry.Entry) error {

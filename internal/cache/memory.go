@@ -9,7 +9,7 @@ import (
 	"github.com/nexcached/nexcached/internal/slab"
 )
 
-// shortItem is the longest buffer of an Item that is a part of what its reader has reserved.
+// An Item with a buffer of up to shortItem reserves nothing: its request's own reservation covers it.
 const shortItem = 2 << 10
 
 // Memory names the classes for what the cache holds beside its entries.

@@ -41,7 +41,8 @@ func (c *Cache) Admits(g *Guard, key string, tags entry.Tags) bool {
 }
 
 // DropCopy removes a copy that may be out of date, and invalidates key's own guards, so
-// that no read of the other store under way brings it back. An import does not take it for a delete.
+// that no read of the other store under way brings it back. Unlike after a Delete, an
+// import under way may still store the key.
 func (c *Cache) DropCopy(key string) {
 	hash := c.lru.Hash(key)
 	c.mu.Lock()

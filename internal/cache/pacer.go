@@ -8,7 +8,7 @@ import (
 	"github.com/nexcached/nexcached/internal/lru"
 )
 
-// A slice of work is sliceCost, where an empty bucket costs one.
+// Work is counted in looks at an empty bucket. A job holds the lock for sliceCost at a time.
 const (
 	recordCost = 32
 	sliceCost  = 256 * recordCost

@@ -50,6 +50,8 @@ func (w *rewrite) extend(pages int) (added slab.Chain, err error) {
 	return added, nil
 }
 
+// mayEvictFor reports whether the compressor can have n bytes. It evicts nothing during
+// a restore, nor before the last dump.
 func (c *Cache) mayEvictFor(n int) bool {
 	return n <= c.lru.Usage().Free() || !c.frozen && !c.restoring && n <= c.lru.Obtainable(nil)
 }

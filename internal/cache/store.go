@@ -26,9 +26,9 @@ type write struct {
 	hash   uint64
 	header header
 	place  placement
-	// It is a client's write of the key, and no load or copy.
+	// A client's write removes the key's variants. A load or a copy does not.
 	outdatesVariants bool
-	// The value, as it is to be held, is the old entry's chain if that is kept, and then value.
+	// With keepChain the old entry's pages stay, and value is only what comes after them.
 	keepChain bool
 	value     []byte
 

@@ -74,7 +74,7 @@ func (c *Cache) write(w *write, allow func(old lru.Ref, now clock.Instant) error
 		}
 		if w.place == asNewest {
 			c.invalidate(w.meta.Key)
-		} else {
+		} else { // an import's own keys would fill its guard, which would then skip others
 			c.invalidateKeyGuards(w.meta.Key)
 		}
 		if w.outdatesVariants {

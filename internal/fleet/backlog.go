@@ -16,7 +16,7 @@ const backlogBytes = 256 << 10
 // A backlog holds the removals that followed writes through a loader, and that Valkey did
 // not take. The origin has changed all the same, so they are made before any other call.
 type backlog struct {
-	added atomic.Int64 // numbers the additions
+	added atomic.Int64 // the number of the last addition
 
 	mu       sync.Mutex
 	removals map[entry.Selector]overdue

@@ -101,8 +101,9 @@ func (s *Store) Shareable(g *cache.Guard) (ok, ifStored bool) {
 	}
 	c := s.claimOf(g)
 	ok, tagsPurged := s.near.Shareable(g)
-	// A result that is too late to be provisional is too old for a late read as well. The
-	// reads that came with the load's own are spared, or a crowd could retry for ever.
+	// A doubtful load may end too late even to be provisional. Its commit then fails,
+	// and a read that joined it must not use the result. Reads that came at about the load's
+	// start are spared this, or a crowd could retry for ever.
 	return ok, tagsPurged || c != nil && c.doubtful && s.now() >= g.Began.Add(margin/10)
 }
 

@@ -30,7 +30,7 @@ type LRU struct {
 	count          int
 
 	reserves []*reserve // the longest prefix first
-	ranks    int64      // how many reserved records have been given one
+	ranks    int64      // the last rank that a reserved record was given
 
 	flipped    byte // a record's bits are stored relative to this
 	walks      []*Walk

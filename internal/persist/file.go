@@ -82,8 +82,8 @@ func Open(path string, c *cache.Cache, log zerolog.Logger) (*File, error) {
 	return f, nil
 }
 
-// Close lets go of the dump. If that was clean at the restore and the cache has not
-// changed since, as when a start fails, it stays clean.
+// Close lets go of the dump. If that was from a clean stop and the cache has not changed
+// since the restore, as when a start fails, the marks go, as they do after SaveLast.
 func (f *File) Close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
