@@ -58,7 +58,7 @@ func wantEmpty(t *testing.T, c *Cache) {
 
 // Whatever came before, and whatever its key and tags.
 func TestAWriteEvictsItsOwnSize(t *testing.T) {
-	c, random := newCache(t, Options{Memory: 6 * mib, MaxValue: mib}), rand.New(rand.NewPCG(5, 6))
+	c, random := newCache(t, Options{Memory: 6 * mib}), rand.New(rand.NewPCG(5, 6))
 	keys := fill(t, c, 50_000, "")
 	for i := range 600 {
 		for range 300 {
@@ -104,7 +104,7 @@ func fill(tb testing.TB, c *Cache, n int, tags entry.Tags) (keys []string) {
 // Under the memory limit too, what stays is exactly the most recent, and hot
 // entries survive a shift to values larger than any hole between them.
 func TestMemoryEvictsInOrderAcrossSizes(t *testing.T) {
-	c := newCache(t, Options{Memory: 4*mib + mib/2, MaxValue: mib})
+	c := newCache(t, Options{Memory: 4*mib + mib/2})
 	var hot, cold []string
 	for i, key := range fill(t, c, 25_000, "") {
 		if i%20 == 0 {
@@ -133,7 +133,7 @@ func TestMemoryEvictsInOrderAcrossSizes(t *testing.T) {
 
 func TestReadersPinValuesUpToACap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Options{Memory: 4*mib + mib/2, MaxValue: mib})
+		c := newCache(t, Options{Memory: 4*mib + mib/2})
 		c.UseMemory(Memory{Pins: memory.NewClass(mib)})
 		put(t, c, sample("a", mib, ""))
 		reading, err := c.Get(ctx, "a", Read{})
@@ -158,7 +158,7 @@ func TestReadersPinValuesUpToACap(t *testing.T) {
 
 func TestSweepFreesExpiredEntriesAndStops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Options{Memory: 4*mib + mib/2, MaxValue: mib})
+		c := newCache(t, Options{Memory: 4*mib + mib/2})
 		for i := range 3000 {
 			e := sample(fmt.Sprint(i), 10, "")
 			e.Expires, e.StaleIfError = clock.Now().Add(time.Second), time.Duration(i%3/2)*time.Hour
@@ -186,7 +186,7 @@ func churn(t *testing.T, c *Cache, random *rand.Rand, keys []string) {
 }
 
 func TestWalksAndListingsSeeEveryLastingKeyOnce(t *testing.T) {
-	c, random := newCache(t, Options{Memory: 32 * mib, MaxValue: mib}), rand.New(rand.NewPCG(1, 2))
+	c, random := newCache(t, Options{Memory: 32 * mib}), rand.New(rand.NewPCG(1, 2))
 	keys := fill(t, c, 3000, "")
 	check := func(name string, seen []string, err error) {
 		seen = slices.DeleteFunc(seen, func(key string) bool { return strings.HasSuffix(key, "/new") })
@@ -215,7 +215,7 @@ func TestWalksAndListingsSeeEveryLastingKeyOnce(t *testing.T) {
 // A checkpoint must hear of every key whose copy is outdated, and of no other,
 // also when the next one is under way or has failed.
 func TestCheckpointHearsOfExactlyWhatIsOutdated(t *testing.T) {
-	c, random := newCache(t, Options{Memory: 32 * mib, MaxValue: mib}), rand.New(rand.NewPCG(3, 4))
+	c, random := newCache(t, Options{Memory: 32 * mib}), rand.New(rand.NewPCG(3, 4))
 	keys := fill(t, c, 2000, "")
 	type copyOf struct {
 		etags map[string]uint64
@@ -259,7 +259,7 @@ func TestCheckpointHearsOfExactlyWhatIsOutdated(t *testing.T) {
 }
 
 func TestTagPurgeUnderWrites(t *testing.T) {
-	c := newCache(t, Options{Memory: 32 * mib, MaxValue: mib})
+	c := newCache(t, Options{Memory: 32 * mib})
 	keys := fill(t, c, 20_000, "old")
 	for _, key := range keys[:50] {
 		put(t, c, counter(key, "1000000", "old"))
@@ -279,7 +279,7 @@ func TestTagPurgeUnderWrites(t *testing.T) {
 }
 
 func TestFrozenCacheRefusesWrites(t *testing.T) {
-	c := newCache(t, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(t, Options{Memory: mib})
 	put(t, c, sample("1", 1, ""))
 	c.Freeze()
 	_, putErr := c.Put(ctx, sample("b", 1, ""), entry.Condition{})
@@ -313,7 +313,7 @@ func TestPurgeThatAFreezeOvertakesIsNotAcknowledged(t *testing.T) {
 func FuzzTags(f *testing.F) {
 	f.Add("a, b,,a", "c  d")
 	f.Add("é,\x00", strings.Repeat("t ", 40))
-	c := newCache(f, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(f, Options{Memory: mib})
 	f.Fuzz(func(t *testing.T, cacheTag, surrogateKey string) {
 		tags, err := entry.ParseTags(cacheTag, surrogateKey)
 		if err != nil {
@@ -333,7 +333,7 @@ func FuzzTags(f *testing.F) {
 
 // FuzzCursor checks that a cursor is refused, or gives a tail of the full listing.
 func FuzzCursor(f *testing.F) {
-	c := newCache(f, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(f, Options{Memory: mib})
 	fill(f, c, 50, "")
 	all, _ := listAll(c, entry.Selector{}, 50, func() {})
 	for _, place := range []string{"", "8000000000000000", "ffffffffffffffff", "-000000000000001", "zz"} {
@@ -364,7 +364,7 @@ func FuzzCursor(f *testing.F) {
 func BenchmarkParallel(b *testing.B) {
 	for _, writes := range []int{0, 10} {
 		b.Run(fmt.Sprintf("writes=%d%%", writes), func(b *testing.B) {
-			c := newCache(b, Options{Memory: 200 * mib, MaxValue: mib})
+			c := newCache(b, Options{Memory: 200 * mib})
 			keys := fill(b, c, 100_000, "")
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {

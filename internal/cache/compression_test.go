@@ -72,7 +72,7 @@ func ratio(c *Cache) float64 { return float64(c.Stats().ValueBytes) / float64(c.
 
 func TestAFullCacheCompressesBeforeItEvicts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Options{Memory: 8 * mib, MaxValue: mib, Compression: true})
+		c := newCache(t, Options{Memory: 8 * mib, Compression: true})
 		putDocuments(t, c, 1, func(n int) bool { return n%64 == 0 && c.Stats().Bytes > c.room*4/5 })
 		synctest.Wait()
 		if n := c.Stats().Compressed; n > 0 {
@@ -116,7 +116,7 @@ func TestAFullCacheCompressesBeforeItEvicts(t *testing.T) {
 // A few hot entries of each old kind keep its dictionary.
 func TestEachNewKindOfDataRegainsTheRatio(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Options{Memory: 2 * mib, MaxValue: mib / 8, Compression: true})
+		c := newCache(t, Options{Memory: 2 * mib, Compression: true})
 		const kinds, fitting, each = 8, 6, 10_000 // so small a cache has room for few dictionaries
 		for kind := range kinds {
 			putDocuments(t, c, kind, func(n int) bool {
@@ -154,7 +154,7 @@ func TestChangingDataSurvivesRestarts(t *testing.T) {
 	}
 	for seed := range uint64(2) {
 		synctest.Test(t, func(t *testing.T) {
-			c, random := newCache(t, Options{Memory: 2 * mib, MaxValue: mib / 8, Compression: true}), rand.New(rand.NewPCG(seed, 0))
+			c, random := newCache(t, Options{Memory: 2 * mib, Compression: true}), rand.New(rand.NewPCG(seed, 0))
 			hot, id := map[string][]byte{}, 0
 			for range 8 {
 				kind := random.IntN(len(kinds))
@@ -241,7 +241,7 @@ func showAll(t *testing.T, c *Cache) (shown []shownEntry) {
 }
 
 func TestRandomAndEncodedValuesStayAsTheyAre(t *testing.T) {
-	c, random := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Compression: true}), rand.NewChaCha8([32]byte{})
+	c, random := newCache(t, Options{Memory: 4 * mib, Compression: true}), rand.NewChaCha8([32]byte{})
 	for i := range 3000 {
 		e := sample(fmt.Sprint(i), 100+i*3, "")
 		if i%2 == 0 {
@@ -258,7 +258,7 @@ func TestRandomAndEncodedValuesStayAsTheyAre(t *testing.T) {
 }
 
 func TestLoansEvictTheOldestAndComeBack(t *testing.T) {
-	c := newCache(t, Options{Memory: 8 * mib, MaxValue: mib})
+	c := newCache(t, Options{Memory: 8 * mib})
 	keys := fill(t, c, 70_000, "")
 	full := c.Stats()
 	if c.Lend(mib, false) || c.Lend(memory.RoundUp(c.room+1, memory.LoanUnit), true) || c.Stats().Entries != full.Entries {

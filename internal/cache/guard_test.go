@@ -91,7 +91,7 @@ func TestWritesBeatSlowWork(t *testing.T) {
 		}, false},
 	} {
 		for work, begin := range guardedWork {
-			c, stale := newCache(t, Options{Memory: mib, MaxValue: 1000}), sample("a/1", 9, "old")
+			c, stale := newCache(t, Options{Memory: mib}), sample("a/1", 9, "old")
 			stale.Expires, stale.StaleIfError = clock.Now(), time.Hour
 			put(t, c, stale)
 			end := begin(t, c)
@@ -107,7 +107,7 @@ func TestWritesBeatSlowWork(t *testing.T) {
 }
 
 func TestAForcedLoadSupersedesOnlyOlderOnes(t *testing.T) {
-	c := newCache(t, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(t, Options{Memory: mib})
 	first, second := c.Guard("k"), c.GuardAlone("k")
 	if err := c.Commit(first, sample("k", 1, "")); !errors.Is(err, entry.ErrSuperseded) {
 		t.Errorf("the older load: %v", err)
@@ -118,7 +118,7 @@ func TestAForcedLoadSupersedesOnlyOlderOnes(t *testing.T) {
 }
 
 func TestALeaseOutlivesALoadThatStoresNothing(t *testing.T) {
-	c := newCache(t, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(t, Options{Memory: mib})
 	token, _ := c.Lease(ctx, "k", time.Minute, false)
 	if err := c.Discard(c.GuardAlone("k"), ""); err != nil {
 		t.Fatal(err)
@@ -129,7 +129,7 @@ func TestALeaseOutlivesALoadThatStoresNothing(t *testing.T) {
 }
 
 func TestRenewMovesNoPage(t *testing.T) {
-	c, e := newCache(t, Options{Memory: 2 * mib, MaxValue: mib}), sample("k", 0, "")
+	c, e := newCache(t, Options{Memory: 2 * mib}), sample("k", 0, "")
 	e.Value = corpus[:500_000]
 	put(t, c, e)
 	before, _ := c.Get(ctx, "k", Read{})
@@ -147,7 +147,7 @@ func TestRenewMovesNoPage(t *testing.T) {
 
 func TestLeasesPassFromHolderToWaiter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, began := newCache(t, Options{Memory: mib, MaxValue: 1000}), time.Now()
+		c, began := newCache(t, Options{Memory: mib}), time.Now()
 		want := func(step string, err, wantErr error, after time.Duration) {
 			t.Helper()
 			if !errors.Is(err, wantErr) || time.Since(began) != after {
@@ -174,7 +174,7 @@ func TestLeasesPassFromHolderToWaiter(t *testing.T) {
 
 func TestALeaseIsExtendedUpToItsLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, began := newCache(t, Options{Memory: mib, MaxValue: 1000}), time.Now()
+		c, began := newCache(t, Options{Memory: mib}), time.Now()
 		token, _ := c.Lease(ctx, "k", 10*time.Second, false)
 		if err := c.ExtendLease(ctx, "k", "another", time.Hour); !errors.Is(err, entry.ErrLeaseEnded) {
 			t.Errorf("with a wrong token: %v", err)
@@ -203,7 +203,7 @@ func TestALeaseIsExtendedUpToItsLimit(t *testing.T) {
 func TestCallersDoNotQueueBehindAFailingComputation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const computation = 300 * time.Millisecond
-		c, began := newCache(t, Options{Memory: mib, MaxValue: 1000}), time.Now()
+		c, began := newCache(t, Options{Memory: mib}), time.Now()
 		var callers sync.WaitGroup
 		var granted atomic.Int32
 		for range 30 {
@@ -225,7 +225,7 @@ func TestCallersDoNotQueueBehindAFailingComputation(t *testing.T) {
 
 func TestAFloodOfLeasesEndsTheOldest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, Options{Memory: mib, MaxValue: 1000})
+		c := newCache(t, Options{Memory: mib})
 		for i := range 5000 {
 			if _, err := c.Lease(ctx, fmt.Sprint(i), time.Minute, false); err != nil {
 				t.Fatal(err)

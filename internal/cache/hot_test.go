@@ -16,7 +16,7 @@ func longValue(id int) []byte { return corpus[id*100:][:100_000] }
 
 // fullOfLongValues returns a cache that evicts, and the id of its newest compressed value.
 func fullOfLongValues(t *testing.T) (c *Cache, newest int) {
-	c = newCache(t, Options{Memory: 8 * mib, MaxValue: mib, Compression: true})
+	c = newCache(t, Options{Memory: 8 * mib, Compression: true})
 	for ; c.Stats().Evictions == 0; newest++ {
 		e := sample(fmt.Sprint(newest), 0, "")
 		e.Value = longValue(newest)
@@ -112,7 +112,7 @@ func TestAWriteWinsOverAnExpansion(t *testing.T) {
 // A hot value is dumped plain, and its compressed form may need more room than a restore has left.
 func TestCompressingDuringARestoreEvictsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, random := newCache(t, Options{Memory: 8 * mib, MaxValue: mib, Compression: true}), rand.NewChaCha8([32]byte{})
+		c, random := newCache(t, Options{Memory: 8 * mib, Compression: true}), rand.NewChaCha8([32]byte{})
 		e := sample("long", mib, "")
 		for at := 0; at < mib; at += 1024 {
 			_, _ = random.Read(e.Value[at:][:800])

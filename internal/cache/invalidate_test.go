@@ -44,7 +44,7 @@ func TestWhatAChangeReaches(t *testing.T) {
 		"variant's load": {func(c *Cache) { _ = c.Commit(c.Guard(names["p*"]), sample(names["p*"], 2, "")) }, "p*"},
 		"key's load":     {func(c *Cache) { _ = c.Commit(c.Guard("p"), sample("p", 2, "")) }, "p"},
 	} {
-		c, marked, guards := newCache(t, Options{Memory: 4 * mib, MaxValue: 1000}), map[string]bool{}, map[string]*Guard{}
+		c, marked, guards := newCache(t, Options{Memory: 4 * mib}), map[string]bool{}, map[string]*Guard{}
 		c.Resume(func(name string) { marked[strings.Clone(name)] = true })
 		for short, name := range names {
 			if err := c.Restore(sample(name, 1, entry.Tags(short)), nil); err != nil {
@@ -71,7 +71,7 @@ func TestWhatAChangeReaches(t *testing.T) {
 }
 
 func TestInvalidateEndsTheLeasesOfAPathsQueries(t *testing.T) {
-	c := newCache(t, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(t, Options{Memory: mib})
 	for _, key := range []string{"p?1", "p?2", "other?1"} {
 		_, _ = c.Lease(ctx, key, time.Minute, false)
 	}
@@ -83,7 +83,7 @@ func TestInvalidateEndsTheLeasesOfAPathsQueries(t *testing.T) {
 
 func TestOneKeysVariantsAreListedInPages(t *testing.T) {
 	for _, count := range []int{30, mostLookedUp + 30} {
-		c, want := newCache(t, Options{Memory: 4 * mib, MaxValue: 1000}), []string{"key/1"}
+		c, want := newCache(t, Options{Memory: 4 * mib}), []string{"key/1"}
 		fill(t, c, 100, "")
 		for i := range count {
 			want = append(want, fmt.Sprint(variantOf("key/1", 1), i))
@@ -98,7 +98,7 @@ func TestOneKeysVariantsAreListedInPages(t *testing.T) {
 
 // The last dump may have copied variants that the write had yet to reach.
 func TestAWriteThatAFreezeOvertakesIsNotAcknowledged(t *testing.T) {
-	c := newCache(t, Options{Memory: mib, MaxValue: 1000})
+	c := newCache(t, Options{Memory: mib})
 	c.Resume(func(string) { c.frozen = true }) // as Freeze does between two slices
 	for caller := range byte(2) {
 		_ = c.Restore(sample(variantOf("k", caller), 1, ""), nil)
@@ -119,7 +119,7 @@ func BenchmarkPut(b *testing.B) {
 		{"variants of one key", func(i int) string { return fmt.Sprint(variantOf("graphql", 1), i) }},
 	} {
 		b.Run(beside.kind, func(b *testing.B) {
-			c := newCache(b, Options{Memory: 200 * mib, MaxValue: mib})
+			c := newCache(b, Options{Memory: 200 * mib})
 			for i := range 400_000 {
 				load(b, c, beside.name(i))
 			}

@@ -123,7 +123,7 @@ func FuzzModel(f *testing.F) {
 	f.Fuzz(func(t *testing.T, script []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			const capacity = 9
-			opts, m := Options{Memory: 8 << 20, Capacity: capacity, MaxValue: 1 << 18, Compression: true}, &model{capacity: capacity}
+			opts, m := Options{Memory: 8 << 20, Capacity: capacity, Compression: true}, &model{capacity: capacity}
 			if len(script) > 0 && script[0]%2 == 0 {
 				m.reserved = "k1"
 				opts.Reserves = []lru.Reserve{{Prefix: m.reserved, Size: 3 << 20}}

@@ -26,7 +26,7 @@ func held(c *Cache, keys []string) []string {
 }
 
 func TestAPrefixOverItsReserveCompetesForTheRest(t *testing.T) {
-	c := newCache(t, Options{Memory: 4 * mib, MaxValue: mib, Reserves: []lru.Reserve{{Prefix: "a/", Size: mib / 2}, {Prefix: "b/", Size: mib}}})
+	c := newCache(t, Options{Memory: 4 * mib, Reserves: []lru.Reserve{{Prefix: "a/", Size: mib / 2}, {Prefix: "b/", Size: mib}}})
 	small, old := putMany(t, c, "a/", 100), putMany(t, c, "old/", 1000)
 	large := putMany(t, c, "b/", 5000)
 	if len(held(c, small)) != len(small) || len(held(c, old)) > 0 || len(held(c, large))*1000 < 2*mib {
@@ -57,7 +57,7 @@ func TestAtCapacityTheLargestReserveGivesWayLast(t *testing.T) {
 func BenchmarkEviction(b *testing.B) {
 	for _, reserves := range [][]lru.Reserve{nil, {{Prefix: "key/", Size: 90 * mib}}} {
 		b.Run(fmt.Sprintf("reserves=%d", len(reserves)), func(b *testing.B) {
-			c := newCache(b, Options{Memory: 200 * mib, MaxValue: mib, Reserves: reserves})
+			c := newCache(b, Options{Memory: 200 * mib, Reserves: reserves})
 			fill(b, c, 500_000, "")
 			e, key, written := sample("k", 100, ""), append(make([]byte, 0, 32), "other/"...), 0
 			write := func() {

@@ -11,7 +11,7 @@ import (
 
 // There are more kinds of headers than templates, and some are long enough to use up their bytes.
 func TestHeadersComeBackAsTheyWereStored(t *testing.T) {
-	c, err := New(Options{Memory: 4 * mib, MaxValue: mib / 8, Compression: true})
+	c, err := New(Options{Memory: 4 * mib, Compression: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +59,7 @@ func TestOnlyTheHeadersThatChangeTakeAnEntrysRoom(t *testing.T) {
 	const id = "0b9c1f4e-7d52-4c1a-9a33-5e0f2b6d8c17"
 	var bytes []int
 	for _, headers := range []entry.Headers{"", entry.Headers("Content-Security-Policy:" + strings.Repeat("cdn1.example ", 40) + "\nX-Frame-Options:DENY\nX-Request-Id:" + id + "\n")} {
-		c, err := New(Options{Memory: 4 * mib, MaxValue: mib / 8})
+		c, err := New(Options{Memory: 4 * mib})
 		if err != nil {
 			t.Fatal(err)
 		}

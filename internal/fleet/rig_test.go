@@ -41,7 +41,7 @@ func startValkey(t *testing.T, config ...string) *harness.Valkey {
 }
 
 func openMember(t *testing.T, url string, maxValue int) *member {
-	near, err := cache.New(cache.Options{Memory: 32 << 20, MaxValue: maxValue})
+	near, err := cache.New(cache.Options{Memory: 32 << 20})
 	harness.Check(t, err)
 	m, began := &member{t: t}, clock.Now()
 	budget := memory.NewClass(16 << 20)

@@ -30,7 +30,7 @@ func readerWithRoom(maxValue, room int) Reader {
 }
 
 func newCache(tb testing.TB, memory int, compression bool) *cache.Cache {
-	c, err := cache.New(cache.Options{Memory: memory, MaxValue: 1 << 20, Compression: compression})
+	c, err := cache.New(cache.Options{Memory: memory, Compression: compression})
 	must(tb, err)
 	tb.Cleanup(c.Close)
 	return c

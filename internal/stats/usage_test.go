@@ -23,7 +23,7 @@ var hit, miss = &readthrough.Result{Cached: true}, &readthrough.Result{}
 func newMeter(t testing.TB, capacity int) *Meter {
 	t.Helper()
 	usage := NewUsage()
-	store, err := cache.New(cache.Options{Memory: 32 * mib, Capacity: capacity, MaxValue: 2 * mib, Evicted: usage.Evicted})
+	store, err := cache.New(cache.Options{Memory: 32 * mib, Capacity: capacity, Evicted: usage.Evicted})
 	if err != nil {
 		t.Fatal(err)
 	}
