@@ -32,7 +32,7 @@ import (
 // serve returns the API, and the address at which package server serves it.
 func serve(tb testing.TB, tokens access.Tokens) (*chi.Mux, string) {
 	tb.Helper()
-	store, err := cache.New(cache.Options{Memory: 16 << 20, MaxValue: 1 << 20})
+	store, err := cache.New(cache.Options{Memory: 16 << 20})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -24,7 +24,6 @@ const bytesPerEntry = 104
 type Options struct {
 	Memory      int // bytes for entries and their tables
 	Capacity    int // most entries; zero leaves it to Memory
-	MaxValue    int
 	Compression bool
 	Reserves    []lru.Reserve
 	// Evicted, unless it is nil, is called under the lock for each eviction. It borrows the name.

@@ -107,7 +107,7 @@ func (c *Config) divide() error {
 	m := &c.Memory
 	m.Restore = transit + heap + idleAtStart
 
-	m.Cache = cache.Options{Capacity: int(c.Capacity), MaxValue: value, Compression: bool(c.Compression), Reserves: c.Reserve}
+	m.Cache = cache.Options{Capacity: int(c.Capacity), Compression: bool(c.Compression), Reserves: c.Reserve}
 	m.Cache.Memory = total - programCost - margin - (runtime - untouchedCost) - heap - transit
 	if c.TLSCertFile != "" {
 		m.Cache.Memory -= tlsCost

@@ -6,6 +6,7 @@ import (
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/clock"
 	"github.com/nexcached/nexcached/internal/entry"
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // usableCopy returns key's near copy, if that may be used. A copy that may not is a miss.
@@ -25,16 +26,9 @@ func (s *Store) usableCopy(ctx context.Context, p *partition, key string, again 
 	return it, nil
 }
 
-// noWait has a read fail at once where it would wait for memory.
-var noWait = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
-
 // nearHas reports whether key has a near copy that can be read now, and passes a test.
 func (s *Store) nearHas(p *partition, key string, test func(*entry.Meta) bool) bool {
-	it, err := s.usableCopy(noWait, p, key, true)
+	it, err := s.usableCopy(memory.NoWait, p, key, true)
 	if err != nil {
 		return false
 	}

@@ -14,6 +14,7 @@
 package memory
 
 import (
+	"context"
 	"errors"
 	"time"
 )
@@ -27,6 +28,13 @@ const (
 
 // ErrBusy says that no memory came free in time.
 var ErrBusy = errors.New("other requests hold all the memory that they may")
+
+// NoWait is a context that has ended with ErrBusy. Under it, memory is granted at once or not at all.
+var NoWait = func() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	cancel(ErrBusy)
+	return ctx
+}()
 
 // A Queuer is a context that is told when its work joins the queue for memory, and when it leaves.
 type Queuer interface {

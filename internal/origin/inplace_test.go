@@ -30,7 +30,7 @@ func TestRevalidationLeavesTheBodyInPlace(t *testing.T) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(strings.Repeat("x", size)))
 	}))
 	defer server.Close()
-	store, err := cache.New(cache.Options{Memory: 16 << 20, MaxValue: maxValue})
+	store, err := cache.New(cache.Options{Memory: 16 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,7 +2,6 @@ package persist
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"strings"
@@ -89,7 +88,7 @@ func (w *window) extend() error {
 	start, onFirstLine := len(w.text), bytes.IndexByte(w.text, '\n') < 0
 	for w.ended == nil && len(w.text) < 4*start {
 		length := len(w.text)
-		err := w.long.Grow(withoutWaiting, length+windowSize)
+		err := w.long.Grow(memory.NoWait, length+windowSize)
 		if err == nil && length == w.limit {
 			err = ErrEntryTooLong
 		}
@@ -155,18 +154,11 @@ func (w *window) release() {
 	}
 }
 
-// withoutWaiting is a context under which a buffer grows at once or not at all. A reader
-// takes only room that no entry uses, and no wait would bring more of that.
-var withoutWaiting = func() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	cancel(memory.ErrBusy)
-	return ctx
-}()
-
-// borrow returns a buffer of size bytes that can grow to limit.
+// borrow returns a buffer of size bytes that can grow to limit. A reader takes only room
+// that no entry uses, and no wait would bring more of that.
 func borrow(from *memory.Class, limit, size int) (*memory.Buffer, error) {
 	buf := from.Buffer(limit)
-	if err := buf.Grow(withoutWaiting, size); err != nil {
+	if err := buf.Grow(memory.NoWait, size); err != nil {
 		buf.Release()
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/nexcached/nexcached/internal/cache"
 	"github.com/nexcached/nexcached/internal/memory"
@@ -111,16 +110,10 @@ func (b *batchRead) isAhead(i int) bool { return len(b.ahead) > 0 && b.ahead[0].
 // could otherwise take half an hour.
 func (b *batchRead) mustWait(err error) bool {
 	if errors.Is(err, memory.ErrBusy) {
-		b.localCtx = expired
+		b.localCtx = memory.NoWait
 	}
 	return errors.Is(err, errWouldWait) || errors.Is(err, errAgain)
 }
-
-var expired = func() context.Context {
-	ctx, cancel := context.WithDeadlineCause(context.Background(), time.Time{}, memory.ErrBusy)
-	cancel()
-	return ctx
-}()
 
 func (b *batchRead) idle(req *Request) {
 	if b.loaderFor(req) != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/nexcached/nexcached/internal/memory"
 )
 
 // A callContext is context.WithDeadline with a timer only once something waits for it. Most calls wait
@@ -31,6 +33,6 @@ func (c *callContext) withTimer() context.Context {
 }
 
 func (c *callContext) stop() {
-	c.once.Do(func() { c.timed, c.cancel = expired, func() {} })
+	c.once.Do(func() { c.timed, c.cancel = memory.NoWait, func() {} })
 	c.cancel()
 }

@@ -49,7 +49,7 @@ type rig struct {
 
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		c, err := cache.New(cache.Options{Memory: 8 << 20, MaxValue: maxValue})
+		c, err := cache.New(cache.Options{Memory: 8 << 20})
 		if err != nil {
 			t.Fatal(err)
 		}
