@@ -124,8 +124,22 @@ func (a *Account) try(r request) bool {
 	return a.grantAndUnlock(r) == nil
 }
 
-// take grants r, after a wait if need be.
+// take grants r, after a wait if need be. The total may have room for r while the runtime
+// still keeps that memory. Others then soon free some, so r tries again.
 func (a *Account) take(ctx context.Context, r request) error {
+	err := a.takeOnce(ctx, r)
+	for waited := time.Duration(0); errors.Is(err, errUncovered) && r.class.limits.Source != Spare && waited < patience; waited += stallTime {
+		select {
+		case <-ctx.Done():
+			return refusal(ctx)
+		case <-time.After(stallTime):
+		}
+		err = a.takeOnce(ctx, r)
+	}
+	return err
+}
+
+func (a *Account) takeOnce(ctx context.Context, r request) error {
 	a.mu.Lock()
 	if !a.allows(r) {
 		w := &waiter{r, make(chan struct{})}

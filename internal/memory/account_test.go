@@ -303,7 +303,13 @@ func TestWhatTheRuntimeKeepsStaysLent(t *testing.T) {
 	}
 	body.Release()
 
-	runtime.KeepAlive(objects)
+	body = c.Buffer(24 * mib)
+	time.AfterFunc(stallTime, func() { clear(objects) })
+	if err := body.Grow(t.Context(), 24*mib); err != nil {
+		t.Errorf("a body did not wait for those pages: %v", err)
+	}
+	body.Release()
+
 	c.Release(4 * mib)
 	a.Trim()
 	if lent := l.lent.Load(); lent != 0 {

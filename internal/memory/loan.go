@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -8,6 +9,9 @@ import (
 
 // heapStep is how much the runtime's limit changes by, since a change stops the world.
 const heapStep = 16 * LoanUnit
+
+// errUncovered is ErrBusy for a request that fits the total, and has no memory behind it.
+var errUncovered = fmt.Errorf("%w", ErrBusy)
 
 // A loan is the memory behind an Account. What the account has of its own and what it has
 // borrowed is divided in two: heapLimit for the Go runtime, and mapLimit for buffers.
@@ -71,7 +75,7 @@ func (a *Account) cover(r request) error {
 	}
 	a.giveBack(r)
 	a.redivide(0, a.borrowed, false)
-	return ErrBusy
+	return errUncovered
 }
 
 // Trim gives back what is not held now.

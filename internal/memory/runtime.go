@@ -66,10 +66,13 @@ func (a *Account) raiseHeapLimit() {
 		return
 	}
 	a.mu.Lock()
-	affordable := a.opts.Own + a.mayBorrow() - a.buffered
+	affordable := a.affordableHeap()
 	a.mu.Unlock()
 	a.redivide(min(RoundUp(kept+garbageRoom, heapStep), affordable), a.borrowed, true)
 }
+
+// affordableHeap is the highest limit that the cap on the loan allows now.
+func (a *Account) affordableHeap() int { return a.opts.Own + a.mayBorrow() - a.buffered }
 
 // lowerHeapLimit goes as near to target as the reservations and the runtime allow.
 // The caller holds a.changing.
@@ -84,9 +87,10 @@ func (a *Account) lowerHeapLimit(target int) {
 	}
 	debug.FreeOSMemory()
 	kept := runtimeKeeps() - a.opts.Runtime
-	limit := min(before, max(target, RoundUp(kept+garbageRoom, heapStep)))
-	debug.SetMemoryLimit(int64(a.opts.Runtime + limit))
 	a.mu.Lock()
-	defer a.mu.Unlock()
+	roomy := min(RoundUp(kept+garbageRoom, heapStep), a.affordableHeap()) // bodies come before garbage
+	limit := min(before, max(target, kept, roomy))
 	a.heapLimit = limit
+	a.mu.Unlock()
+	debug.SetMemoryLimit(int64(a.opts.Runtime + limit))
 }
